@@ -1,5 +1,5 @@
-import { type Command, Option } from "commander";
-import { parseTimeout } from "../common/flags.ts";
+import { type Command, InvalidArgumentError, Option } from "commander";
+import { parseName, parseNamespace, parseTimeout } from "../common/flags.ts";
 
 export function saving(command: Command): Command {
   return command
@@ -48,4 +48,16 @@ export function guarded(command: Command): Command {
 
 export function strictFlag(): Option {
   return new Option("--strict", "count pruning of a value that equals its old default as a loss too");
+}
+
+export function upgrading(command: Command): Command {
+  return command
+    .option("--release <name>", "the Helm release that the input is all of, where that cannot be found", parseName)
+    .option("-n, --namespace <name>", "the release's namespace", parseNamespace);
+}
+
+export function parseRate(text: string): number {
+  if (!/^\d+(\.\d+)?$/.test(text) || !(Number(text) >= 0.1))
+    throw new InvalidArgumentError("Use a number of at least 0.1.");
+  return Number(text);
 }

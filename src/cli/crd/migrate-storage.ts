@@ -1,10 +1,9 @@
+import { migrateStorage } from "../../modules/crds/commands.ts";
 import { connected } from "../common/connected.ts";
-import { conclude, type WriteFlags, writeOptionsOf } from "./report.ts";
+import { type WriteFlags, writeOptionsOf } from "./options.ts";
+import { printOutcome } from "./report.ts";
 
-export async function migrateStorage(name: string, flags: WriteFlags & { qps: number; to?: string }): Promise<void> {
-  const [options, migrating] = [
-    { ...writeOptionsOf(flags), qps: flags.qps, to: flags.to },
-    await import("../../modules/crds/commands/migrate-storage.ts"),
-  ];
-  conclude(await connected(flags, (client) => migrating.migrateStorage(client, name, options)), flags);
+export async function migrate(name: string, flags: WriteFlags & { qps: number; to?: string }): Promise<void> {
+  const options = { ...writeOptionsOf(flags), qps: flags.qps, to: flags.to };
+  printOutcome(await connected(flags, (client) => migrateStorage(client, name, options)), flags);
 }

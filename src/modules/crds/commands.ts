@@ -1,4 +1,25 @@
-/** What the command line uses of this module. */
+/** What the command line uses of this module. Each command's code is loaded when it is first called. */
+
 export { Crd, crdIn } from "./api/crd.ts";
+export { parseWaiver, type Report, type Severity, type Waiver } from "./api/finding.ts";
+export type { Capabilities, InputFiles, InputReader, RenderContext } from "./api/input.ts";
+export type { Outcome, Overrides } from "./decide/stop.ts";
 export { diffCrd } from "./diff/diff.ts";
-export type { Capabilities } from "./helm/capabilities.ts";
+export type { ReleaseChoice } from "./helm/release-finder.ts";
+export { asData, asMarkdown, asText } from "./report/render.ts";
+
+function lazy<Args extends unknown[], Result>(
+  load: () => Promise<(...args: Args) => Promise<Result>>,
+): (...args: Args) => Promise<Result> {
+  return async (...args) => (await load())(...args);
+}
+
+export const diffCrds = lazy(async () => (await import("./preview/diff.ts")).diff);
+export const checkCrds = lazy(async () => (await import("./preview/check.ts")).check);
+export const applyCrds = lazy(async () => (await import("./commands/apply.ts")).applyInput);
+export const adoptCrds = lazy(async () => (await import("./commands/adopt.ts")).adopt);
+export const migrateStorage = lazy(async () => (await import("./commands/migrate-storage.ts")).migrateStorage);
+export const selectCrds = lazy(async () => (await import("./commands/backup.ts")).selectCrds);
+export const saveBackup = lazy(async () => (await import("./commands/backup.ts")).saveBackup);
+export const openBackup = lazy(async () => (await import("./backup/format.ts")).openBackup);
+export const restoreBackup = lazy(async () => (await import("./commands/restore.ts")).restore);

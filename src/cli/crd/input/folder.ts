@@ -1,7 +1,8 @@
 /** The CRDs of a folder and of all beneath it, but for what is hidden and for links to folders. */
+
 import { resolve, sep } from "node:path";
 import { isJsonObject, type Json } from "../../../formats/json.ts";
-import { Crd } from "../../../modules/crds/api/crd.ts";
+import { Crd } from "../../../modules/crds/commands.ts";
 import { printProgress } from "../../common/print.ts";
 import { chartFileName, isLibraryChart } from "../../input/chart.ts";
 import { type Found, look } from "../../input/folder.ts";

@@ -1,9 +1,10 @@
 /** What a kustomization could do to CRDs, told without building it. */
+
 import { existsSync } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
 import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
-import { Crd } from "../../../modules/crds/api/crd.ts";
+import { Crd } from "../../../modules/crds/commands.ts";
 import { type Kustomization, kustomizationNames, readKustomization } from "../../input/kustomize.ts";
 import { unreadable } from "../../input/source.ts";
 import { crdKind } from "../../input/stray.ts";

@@ -2,7 +2,8 @@ import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.
 import { isDnsSubdomain } from "../../../formats/names.ts";
 import { CustomResourceDefinition } from "../../../kube/objects/kinds.ts";
 import type { KubeObject, Manifest, Resource } from "../../../kube/objects/object.ts";
-import { type Schema, schemaProblem } from "./schema.ts";
+import { lastAppliedAnnotation } from "./annotations.ts";
+import { preservingAll, type Schema, schemaProblem } from "./schema.ts";
 
 export interface Version {
   readonly name: string;
@@ -55,10 +56,6 @@ export interface LiveCrd extends KubeObject {
 /** From a file or from a server. */
 export type Crd = Manifest<LiveCrd>;
 export const Crd = CustomResourceDefinition as Resource<LiveCrd>;
-
-export const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration";
-
-const anything: Schema = { "x-kubernetes-preserve-unknown-fields": true };
 
 /** Throws for what is too malformed to be compared. The rest is for a server to judge. */
 export function crdIn(object: JsonObject, origin: string): Crd {
@@ -118,7 +115,7 @@ export function storedOf(crd: Crd): readonly string[] {
 }
 
 export function schemaOf({ schema }: Version): Schema {
-  return schema?.openAPIV3Schema ?? anything;
+  return schema?.openAPIV3Schema ?? preservingAll;
 }
 
 /** Otherwise the server converts between versions by changing `apiVersion` alone. */
@@ -149,4 +146,12 @@ export function resourceOf({ spec }: Crd, version: string): Resource {
     plural: names.plural,
     namespaced: scope === "Namespaced",
   };
+}
+
+export function asJson(object: object): JsonObject {
+  return object as JsonObject;
+}
+
+export function groupIn(crdName: string): string {
+  return crdName.slice(crdName.indexOf(".") + 1);
 }

@@ -1,6 +1,7 @@
+/** The module's errors, and how to describe an API error without quoting an object's values. */
 import { messageOf } from "../../../formats/text.ts";
 import { summarizeError } from "../../../kube/client/error-summary.ts";
-import { ApiError } from "../../../kube/errors.ts";
+import { ApiError, NetworkError } from "../../../kube/errors.ts";
 
 /** Why a write of a custom object failed. The words of validation, or of a webhook, could quote its values. */
 export function refusalText(error: unknown): string {
@@ -12,4 +13,15 @@ export function refusalText(error: unknown): string {
   const [, judge] =
     /((?:webhook|ValidatingAdmissionPolicy) ["'][\w.-]+["'])(?: denied| with binding|: )/.exec(error.message) ?? [];
   return `${answer}${fields && ` for ${fields}`}${judge ? `, because of the ${judge}` : ""}`;
+}
+
+/** The CRD was changed by someone else after it was checked. */
+export class Stale extends Error {}
+
+/** A conversion webhook failed. The message never includes the webhook's own, which could quote an object. */
+export class WebhookError extends Error {}
+
+/** Whether the request itself failed, as opposed to a fault in Keelson or an interruption. */
+export function isRequestError(error: unknown): error is ApiError | NetworkError {
+  return error instanceof ApiError || error instanceof NetworkError;
 }

@@ -1,4 +1,5 @@
 import type { Json } from "../../../formats/json.ts";
+import { nearest } from "../../../formats/text.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import type { SchemaPath } from "./path.ts";
 import type { CelRule, Schema } from "./schema.ts";
@@ -114,9 +115,12 @@ export interface Unverified extends Pick<Finding, "crd" | "version" | "path" | "
   readonly rule?: Rule;
 }
 
-export interface Report {
+export interface CheckResult {
   readonly findings: readonly Finding[];
   readonly unverified: readonly Unverified[];
+}
+
+export interface Report extends CheckResult {
   /** By CRD, for those whose change can lose data. */
   readonly lossTokens: Readonly<Record<string, string>>;
 }
@@ -127,10 +131,13 @@ export interface Waiver {
   readonly path?: string;
 }
 
-export const lossAnnotation = "keelson.dev/allow-data-loss";
-
 export function isAtLeast(severity: Severity, floor: Severity): boolean {
   return severities.indexOf(severity) <= severities.indexOf(floor);
+}
+
+/** A CRD, or a chart, whose change could not be checked at all. */
+export function unknownChange(crd: string, message: string): Unverified {
+  return { rule: "unknown-change", crd, version: "", path: "", message };
 }
 
 export function asUnverified({ crd, version, path, rule, message }: Finding): Unverified {
@@ -152,13 +159,17 @@ export function joined(reports: readonly Report[], waivers: readonly Waiver[] = 
   };
 }
 
-function waives({ rule, crd, path }: Waiver, one: Unverified): boolean {
-  return rule === one.rule && (!crd || crd === one.crd) && (path === undefined || path === one.path);
+/** Parses `RULE[:CRD[:PATH]]`. */
+export function parseWaiver(text: string): Waiver {
+  const [rule = "", crd, ...path] = text.split(":");
+  if (Object.hasOwn(rules, rule))
+    return { rule: rule as Rule, crd, path: path.length > 0 ? path.join(":") : undefined };
+  const meant = nearest(rule, Object.keys(rules));
+  throw new Error(`--ignore: there is no rule "${rule}"${meant ? `; did you mean ${meant}?` : ""}`);
 }
 
-export function exitCodeOf({ findings, unverified }: Report, failOn: Severity): 0 | 1 | 3 {
-  if (findings.some(({ severity, ignored }) => !ignored && isAtLeast(severity, failOn))) return 1;
-  return unverified.some(({ ignored }) => !ignored) ? 3 : 0;
+function waives({ rule, crd, path }: Waiver, one: Unverified): boolean {
+  return rule === one.rule && (!crd || crd === one.crd) && (path === undefined || path === one.path);
 }
 
 /** `report` with what a later check adds to it. A finding that both have stands once, with the objects of both. */

@@ -1,4 +1,5 @@
-import { isJsonObject, type Json } from "../../../formats/json.ts";
+import { valueAt } from "../../../formats/field-path.ts";
+import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
 
 /** In a schema's path, every item of a list or value of a map. */
 export const each = Symbol("each");
@@ -24,13 +25,6 @@ export function own<T>(fields: Readonly<Record<string, T | undefined>> | undefin
   return fields && Object.hasOwn(fields, key) ? fields[key] : undefined;
 }
 
-export function valueAt(root: Json, path: ValuePath): Json | undefined {
-  return path.reduce<Json | undefined>((value, step) => {
-    if (typeof step === "number") return Array.isArray(value) ? value[step] : undefined;
-    return isJsonObject(value) ? own(value, step) : undefined;
-  }, root);
-}
-
 export function valuesAt(root: Json, path: SchemaPath): { value: Json; path: ValuePath }[] {
   let found: { value: Json; path: ValuePath }[] = [{ value: root, path: [] }];
   for (const step of path) {
@@ -43,4 +37,9 @@ export function valuesAt(root: Json, path: SchemaPath): { value: Json; path: Val
     });
   }
   return found;
+}
+
+/** The items of a list or the fields of an object, each with its step. Empty for a scalar. */
+export function childValuesOf(value: Json): [step: string | number, child: Json | undefined][] {
+  return isList(value) ? [...value.entries()] : isJsonObject(value) ? Object.entries(value) : [];
 }

@@ -120,3 +120,9 @@ export function schemaProblem(schema: Json | undefined, path: SchemaPath): strin
   }
   return undefined;
 }
+
+/** The schema of a value that is kept without being declared. */
+export const undeclared: Schema = { nullable: true, "x-kubernetes-preserve-unknown-fields": true };
+
+/** Keeps every field. */
+export const preservingAll: Schema = { "x-kubernetes-preserve-unknown-fields": true };

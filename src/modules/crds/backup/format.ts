@@ -1,4 +1,5 @@
 /** A backup on disk. Its index is written last, so a folder with no index is a backup that was never finished. */
+
 import { createHash } from "node:crypto";
 import { createReadStream } from "node:fs";
 import { open, readFile, rename } from "node:fs/promises";
@@ -7,7 +8,7 @@ import * as z from "zod/mini";
 import { type JsonObject, parseJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { type Crd, crdIn } from "../api/crd.ts";
+import { type Crd, crdIn, groupIn } from "../api/crd.ts";
 
 export const indexName = "index.json";
 
@@ -98,10 +99,6 @@ export function ownedGapsIn({ index }: Backup): string[] {
     ...children.flatMap(({ crd, kind, objects }) => gap([[kind, objects.length]], `--group ${groupIn(crd)}`)),
     ...[...unread, ...unreadChildren].map((reason) => `It is not known what the backup's objects own among ${reason}`),
   ];
-}
-
-export function groupIn(crdName: string): string {
-  return crdName.slice(crdName.indexOf(".") + 1);
 }
 
 /** Throws unless every file is there, and is as it was written. */

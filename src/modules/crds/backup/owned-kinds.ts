@@ -1,8 +1,9 @@
 /** A backup holds a PersistentVolumeClaim and none of its data, so the claim comes back only on the volume that it had. */
-import type { Client } from "../../../kube/client/client.ts";
+
+import { ConfigMap, Secret } from "../../../kube/objects/kinds.ts";
 import { type KubeObject, keyOf, type Resource } from "../../../kube/objects/object.ts";
 
-interface Claim extends KubeObject {
+export interface Claim extends KubeObject {
   readonly spec?: { readonly volumeName?: string };
   readonly status?: unknown;
 }
@@ -20,12 +21,20 @@ export const Claim: Resource<Claim> = {
   plural: "persistentvolumeclaims",
   namespaced: true,
 };
-const Volume: Resource<Volume> = {
+export const Volume: Resource<Volume> = {
   apiVersion: "v1",
   kind: "PersistentVolume",
   plural: "persistentvolumes",
   namespaced: false,
 };
+
+export const savedKinds: readonly Resource[] = [Secret, ConfigMap, Claim];
+
+export function ownedResourceOf({ kind }: KubeObject): Resource {
+  const resource = savedKinds.find((one) => one.kind === kind);
+  if (resource === undefined) throw new Error(`the backup holds a ${kind}, which this Keelson cannot restore`);
+  return resource;
+}
 
 /** With these, a new claim would be taken for one that has lost its volume, or wait for a node that may be gone. */
 const bindingAnnotations = [
@@ -52,18 +61,18 @@ export function volumeProblem(claim: KubeObject, volume: Volume | undefined): st
   return undefined;
 }
 
-/** Frees the volume of a missing claim from the claim's old UID, and keeps it for the claim's name. */
-export async function reserveVolume(client: Client, claim: Claim, { dryRun = false } = {}): Promise<void> {
-  const name = claim.spec?.volumeName;
-  if (!name) return;
-  const volume = await client.get(Volume, { name });
-  const problem = volumeProblem(claim, volume);
+/**
+ * The volume as it must be written before the missing PVC is created: free of the PVC's old UID, and reserved for its
+ * name. `undefined` if it is so already. Throws if the PVC cannot have the volume again.
+ */
+export function reservedVolume(pvc: Claim, volume: Volume | undefined): Volume | undefined {
+  const problem = volumeProblem(pvc, volume);
   if (volume === undefined || problem !== undefined)
     throw new Error(
-      `its volume ${name} ${problem}; create the claim yourself, from a snapshot or empty, and run this again`,
+      `its volume ${pvc.spec?.volumeName} ${problem}; create the claim yourself, from a snapshot or empty, and run this again`,
     );
-  if (volume.spec.claimRef && !volume.spec.claimRef.uid) return;
-  const { namespace, name: claimName } = claim.metadata;
-  const claimRef = { apiVersion: Claim.apiVersion, kind: Claim.kind, namespace, name: claimName };
-  await client.update(Volume, { ...volume, spec: { ...volume.spec, claimRef } }, { dryRun });
+  if (volume.spec.claimRef && !volume.spec.claimRef.uid) return undefined;
+  const { namespace, name } = pvc.metadata;
+  const claimRef = { apiVersion: Claim.apiVersion, kind: Claim.kind, namespace, name };
+  return { ...volume, spec: { ...volume.spec, claimRef } };
 }

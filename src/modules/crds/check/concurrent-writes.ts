@@ -5,8 +5,6 @@ import { isLater } from "../../../kube/client/resource-versions.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { type LiveCrd, schemaOf, servedOf, type Version } from "../api/crd.ts";
 import type { Report } from "../api/finding.ts";
-import { amend } from "../backup/amend.ts";
-import type { Backup } from "../backup/format.ts";
 import type { ObjectWatch } from "../observe/object-watch.ts";
 import { addBack } from "../schema/missing-fields.ts";
 import { checkData, type DataOptions } from "./data.ts";
@@ -51,12 +49,4 @@ export function touchedArrivals(watch: ObjectWatch, version: Version, late: Repo
   return (touched as unknown as JsonObject[][]).map((states) =>
     states.reduceRight((later, state) => addBack(later, state, schemaOf(version)).value),
   ) as unknown as KubeObject[];
-}
-
-export async function saveArrivals(backup: Backup, live: LiveCrd, watch: ObjectWatch, late: Report): Promise<Backup> {
-  const saved = backup.index.crds.find(({ name }) => name === live.metadata.name)?.objects ?? [];
-  let amended = backup;
-  for (const version of servedOf(live).filter(({ name }) => saved.some((part) => part.version === name)))
-    amended = await amend(amended, live.metadata.name, version.name, touchedArrivals(watch, version, late));
-  return amended;
 }

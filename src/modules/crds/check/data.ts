@@ -1,10 +1,10 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { type Crd, schemaOf, versionOf } from "../api/crd.ts";
-import type { Finding, Report } from "../api/finding.ts";
+import type { CheckResult, Finding } from "../api/finding.ts";
 import { childrenOf, hasDefault, type Schema } from "../api/schema.ts";
 import { type ConversionOptions, checkConversion } from "../conversion/check.ts";
+import type { ObjectLister } from "../observe/objects.ts";
 import { type CheckOptions, checkObjects } from "./objects.ts";
-import type { ScanOptions } from "./scan.ts";
 
 export type DataOptions = CheckOptions & ConversionOptions;
 
@@ -18,8 +18,8 @@ export async function checkData(
   next: Crd,
   differences: readonly Finding[],
   options: DataOptions,
-  list?: ScanOptions["list"],
-): Promise<Pick<Report, "findings" | "unverified">> {
+  list?: ObjectLister,
+): Promise<CheckResult> {
   const probed = differences.map(withoutProof);
   // With nothing to validate, objects are listed only if a value can be pruned.
   const lossesOnly = options.lossesOnly || !probed.some((one) => needsValidation(one, next));

@@ -1,20 +1,16 @@
 import type { Client } from "../../../kube/client/client.ts";
-import { keyOf } from "../../../kube/objects/object.ts";
+import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { change } from "../api/change.ts";
-import { type Crd, type LiveCrd, storedOf, versionOf } from "../api/crd.ts";
+import { type Crd, type LiveCrd, versionOf } from "../api/crd.ts";
 import { refusalText } from "../api/errors.ts";
-import type { Finding, Report, Touched } from "../api/finding.ts";
-import { staleObjects } from "../decide/managed-fields.ts";
+import type { CheckResult, Finding, Touched } from "../api/finding.ts";
+import { hasStaleEntry, versionsGone } from "../decide/managed-fields.ts";
+import { objectRefs } from "../observe/objects.ts";
 import { type LossOptions, lossesOf } from "./storage-losses.ts";
 
 export interface ManagedFieldsOptions extends LossOptions {
   /** The caller repairs the objects, which stores them anew. */
   readonly repairsManagedFields?: boolean;
-}
-
-/** The versions that `next` no longer has. The server refuses to drop one that may hold objects. */
-export function versionsGone(live: Crd, next: Crd): string[] {
-  return live.spec.versions.flatMap(({ name }) => (versionOf(next, name) || storedOf(live).includes(name) ? [] : name));
 }
 
 /** Names the objects whose server-side applies would fail once a version is gone. */
@@ -23,11 +19,11 @@ export async function checkManagedFields(
   live: LiveCrd,
   next: Crd,
   options: ManagedFieldsOptions,
-): Promise<Pick<Report, "findings" | "unverified">> {
+): Promise<CheckResult> {
   const versions = versionsGone(live, next);
   const where = { crd: live.metadata.name, version: versions.join(",") };
-  const refs =
-    versions.length > 0 ? await staleObjects(client, live, (name) => !versionOf(next, name)).catch(refusalText) : [];
+  const isStale = (object: KubeObject): boolean => hasStaleEntry(object, (name) => !versionOf(next, name));
+  const refs = versions.length > 0 ? await objectRefs(client, live, isStale).catch(refusalText) : [];
   if (typeof refs === "string") {
     const message = `the objects' managedFields, which may name it, cannot be listed: ${refs}`;
     return { findings: [], unverified: [{ ...where, path: "", rule: "managed-fields-stale", message }] };

@@ -1,14 +1,14 @@
 /** What a change of schema would do to the objects that a cluster has. */
 import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
-import { type Crd, resourceOf } from "../api/crd.ts";
-import type { Finding, Report, Unverified } from "../api/finding.ts";
-import type { Judge } from "../impact/effects.ts";
-import { graded } from "../impact/grade.ts";
-import { blindSpotsOf } from "../impact/unserved-versions.ts";
-import { canPruneStored, passagesOf, pruningOnly } from "../impact/version-checks.ts";
+import type { Crd } from "../api/crd.ts";
+import type { CheckResult, Finding, Unverified } from "../api/finding.ts";
+import { graded, type Scan, sightingOf } from "../impact/grade.ts";
+import type { Judge } from "../impact/validation.ts";
+import { blindSpotsOf, canPruneStored, passagesOf, pruningOnly } from "../impact/version-checks.ts";
+import { listProgress, objectLister } from "../observe/objects.ts";
 import { effectOf, ratchetingOf } from "../schema/ratcheting.ts";
-import { type Scan, type ScanOptions, scan, sightingOf } from "./scan.ts";
+import { type ScanOptions, scan } from "./scan.ts";
 
 export interface CheckOptions {
   readonly isStrict?: boolean;
@@ -18,18 +18,6 @@ export interface CheckOptions {
   readonly progress: (text: string) => void;
 }
 
-const progressEvery = 10_000;
-
-export function listing(client: Client, live: Crd): ScanOptions["list"] {
-  return (version) => client.pages(resourceOf(live, version));
-}
-
-export function counting(crd: Crd, progress: CheckOptions["progress"]): ScanOptions["onProgress"] {
-  return (version, count) => {
-    if (count > 0 && count % progressEvery === 0) progress(`${crd.metadata.name} ${version}: ${count} objects read`);
-  };
-}
-
 /** `list` may give the objects from elsewhere than the cluster. */
 export async function checkObjects(
   client: Client,
@@ -37,8 +25,8 @@ export async function checkObjects(
   next: Crd,
   differences: readonly Finding[],
   { isStrict, asksServer, lossesOnly, progress }: CheckOptions,
-  list = listing(client, live),
-): Promise<Pick<Report, "findings" | "unverified">> {
+  list = objectLister(client, live),
+): Promise<CheckResult> {
   if (differences.every(({ rule }) => rule === "cosmetic")) return { findings: differences, unverified: [] };
   const crd = next.metadata.name;
   const all = passagesOf(live, next, differences);
@@ -57,7 +45,7 @@ export async function checkObjects(
     isStrict,
     ...(lossesOnly ? {} : ratchetingOf(await minorVersionOf(client))),
     keepsUndecided: asksServer,
-    onProgress: counting(live, progress),
+    onProgress: listProgress(live, progress),
   };
   // A blind spot matters only if there are objects, which takes a list to tell.
   const [first] = all.keys();

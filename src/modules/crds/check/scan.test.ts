@@ -2,8 +2,7 @@ import { expect, test } from "vitest";
 import { crdWith, integer, kept, object, ruled, text, version } from "../api/crd.test-support.ts";
 import { diffCrd } from "../diff/diff.ts";
 import { graded } from "../impact/grade.ts";
-import { blindSpotsOf } from "../impact/unserved-versions.ts";
-import { passagesOf } from "../impact/version-checks.ts";
+import { blindSpotsOf, passagesOf } from "../impact/version-checks.ts";
 import { holds } from "../schema/cel/evaluate.ts";
 import { scan } from "./scan.ts";
 

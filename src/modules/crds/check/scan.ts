@@ -2,43 +2,21 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { Pacer } from "../../../kube/async/timing.ts";
-import type { Page } from "../../../kube/client/pages.ts";
-import type { KubeObject } from "../../../kube/objects/object.ts";
-import type { Effect, Finding, Severity, Touched } from "../api/finding.ts";
-import { pathText } from "../api/path.ts";
-import { effectsOn, type Hit, type Judge } from "../impact/effects.ts";
+import { effectsOn } from "../impact/effects.ts";
+import { type Doubt, type Scan, type Sighting, sightingOf } from "../impact/grade.ts";
+import type { Judge } from "../impact/validation.ts";
 import type { Passages } from "../impact/version-checks.ts";
+import type { ObjectLister } from "../observe/objects.ts";
 import type { Ratcheting } from "../schema/ratcheting.ts";
 
 export interface ScanOptions extends Ratcheting {
-  readonly list: (version: string) => AsyncIterable<Pick<Page<KubeObject>, "items" | "first">>;
+  readonly list: ObjectLister;
   /** Pruning of a value that equals its old default is a loss too. */
   readonly isStrict?: boolean;
   readonly judge?: Judge;
   /** Keeps the objects that it cannot decide on, for a server to. */
   readonly keepsUndecided?: boolean;
   readonly onProgress?: (version: string, count: number) => void;
-}
-
-export interface Sighting {
-  readonly finding: Finding;
-  readonly touched: Touched;
-  readonly severity: Severity;
-}
-
-export interface Doubt extends Omit<Hit, "effect"> {
-  readonly version: string;
-  readonly ref: Pick<Touched, "namespace" | "name">;
-  /** As it will be read. */
-  readonly object?: JsonObject;
-}
-
-export interface Scan {
-  readonly sightings: readonly Sighting[];
-  readonly doubts: readonly Doubt[];
-  /** Why a version could not be listed. */
-  readonly failures: ReadonlyMap<string, string>;
-  readonly objectCount: number;
 }
 
 export async function scan(passages: Passages, options: ScanOptions): Promise<Scan> {
@@ -82,39 +60,4 @@ export async function scan(passages: Passages, options: ScanOptions): Promise<Sc
     whole.objectCount = Math.max(whole.objectCount, part.count);
   }
   return whole;
-}
-
-export function sightingOf(
-  { ref, ...hit }: Omit<Doubt, "version">,
-  effect: Effect,
-  { isStrict }: Pick<ScanOptions, "isStrict">,
-): Sighting {
-  const { finding, path, fails, within, unlessStored } = hit;
-  const touched: Touched = {
-    namespace: ref.namespace,
-    name: ref.name,
-    path: pathText(path),
-    section: path[0] === "spec" || path[0] === "status" ? path[0] : "other",
-    effect,
-    ...(fails && { fails }),
-    ...(within && { within: pathText(within) }),
-    ...(unlessStored && { unlessStored }),
-  };
-  return { finding, severity: severityOf(hit, effect, isStrict), touched };
-}
-
-function severityOf(
-  { isDefault, fails, unlessStored }: Omit<Hit, "effect">,
-  effect: Effect,
-  isStrict = false,
-): Severity {
-  switch (effect) {
-    case "pruned":
-      return isDefault && !isStrict ? "warn" : "loss";
-    case "defaulted":
-      return unlessStored === "absent" ? "error" : "warn";
-    case "invalid":
-    case "blocked":
-      return fails?.includes("read") ? "loss" : "error";
-  }
 }

@@ -1,4 +1,5 @@
 /** Has the API server decide what we could not, on a throwaway copy of the CRD that holds no object. */
+
 import { randomBytes } from "node:crypto";
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { inParallel } from "../../../kube/async/parallel.ts";
@@ -7,10 +8,10 @@ import { hasCode } from "../../../kube/errors.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { Crd, resourceOf, schemaOf, versionOf } from "../api/crd.ts";
 import type { CelRule, Schema } from "../api/schema.ts";
-import { isTransition, withoutOldSelf } from "../impact/validation.ts";
+import type { Doubt } from "../impact/grade.ts";
 import { awaitEstablished } from "../observe/established.ts";
+import { isTransition, withoutOldSelf } from "../schema/cel/tokens.ts";
 import { failuresOf } from "../schema/ratcheting.ts";
-import type { Doubt } from "./scan.ts";
 
 const copyLabel = "keelson.dev/crd-check";
 const maxAgeMs = 3_600_000;

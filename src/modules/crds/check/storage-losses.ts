@@ -7,8 +7,8 @@ import { rehearseRewrites } from "../conversion/dry-run-rewrites.ts";
 import { lostInStorage } from "../diff/versions.ts";
 import { graded } from "../impact/grade.ts";
 import { passageOf } from "../impact/version-checks.ts";
-import { counting, listing } from "./objects.ts";
-import { type ScanOptions, scan } from "./scan.ts";
+import { filteredLister, listProgress, objectLister } from "../observe/objects.ts";
+import { scan } from "./scan.ts";
 
 export interface LossOptions {
   readonly isStrict?: boolean;
@@ -22,10 +22,7 @@ export async function lossesOf(
   { isStrict, progress }: LossOptions,
   isRewritten: (object: KubeObject) => boolean = () => true,
 ): Promise<Report> {
-  const list: ScanOptions["list"] = async function* (version) {
-    for await (const { items, first } of listing(client, live)(version))
-      yield { items: items.filter(isRewritten), first };
-  };
+  const list = filteredLister(objectLister(client, live), isRewritten);
   if (hasWebhook(live)) return { ...(await rehearseRewrites(client, live, list)), lossTokens: {} };
   const [crd, storage] = [live.metadata.name, storageOf(live)];
   const earlier = storedOf(live).flatMap((name) => (name === storage.name ? [] : (versionOf(live, name) ?? [])));
@@ -36,7 +33,7 @@ export async function lossesOf(
   const passages = new Map(
     readable.map(({ version, findings }) => [version.name, [passageOf(live, version, storage, findings, false)]]),
   );
-  const scanned = await scan(passages, { list, isStrict, onProgress: counting(live, progress) });
+  const scanned = await scan(passages, { list, isStrict, onProgress: listProgress(live, progress) });
   const { findings, unverified } = graded(
     crd,
     readable.flatMap((risk) => risk.findings),

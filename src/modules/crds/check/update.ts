@@ -4,61 +4,56 @@ import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { type Change, change } from "../api/change.ts";
-import { addressOf, Crd, hasWebhook, type LiveCrd, versionOf, webhookOf } from "../api/crd.ts";
-import { asUnverified, type Finding, lossAnnotation, type Report, type Unverified } from "../api/finding.ts";
+import { addressOf, Crd, hasWebhook, versionOf, webhookOf } from "../api/crd.ts";
+import { asUnverified, type CheckResult, type Finding, type Report, type Unverified } from "../api/finding.ts";
 import type { Release } from "../api/helm-ownership.ts";
-import { refuseStaged } from "../api/staging.ts";
 import { type ConversionOptions, comesWithRelease } from "../conversion/check.ts";
 import { unreadableVersions } from "../conversion/unreadable-versions.ts";
-import { creation, type Merge, merge } from "../decide/installer.ts";
-import { diffCrd } from "../diff/diff.ts";
-import { lossTokenOf, risksIn } from "../diff/loss-token.ts";
+import { planUpdate, requestBodyOf, type UpdatePlan } from "../decide/update.ts";
+import { risksIn } from "../diff/loss-token.ts";
 import { proven } from "../proof/with-proofs.ts";
 import { checkData, type DataOptions } from "./data.ts";
 import { checkManagedFields, type ManagedFieldsOptions } from "./managed-fields.ts";
 
-/** A file against the live CRD, before any object has been read. */
-export interface Plan extends Merge {
-  readonly live: LiveCrd | undefined;
-  readonly file: Crd;
-  readonly differences: readonly Finding[];
-  /** What lets the update past the guard. Absent if nothing changes. */
-  readonly token: string | undefined;
-  /** What stands against the definition itself. */
-  readonly judged: Pick<Report, "findings" | "unverified">;
+/** A plan with proofs among its differences, after the API server's dry run of it. */
+export interface Plan extends UpdatePlan {
+  /** What is wrong with the definition itself, whatever the objects are. */
+  readonly ofDefinition: CheckResult;
 }
 
-export async function check(client: Client, file: Crd, options: DataOptions): Promise<Report> {
-  return examine(client, await plan(client, file, options), options);
-}
-
-/** A CRD that does not exist yet is made as one of `release`. */
-export async function plan(client: Client, file: Crd, options: ConversionOptions, release?: Release): Promise<Plan> {
+/** Plans the update and has the API server try it. A CRD that does not exist yet is planned as one of `release`. */
+export async function checkDefinition(
+  client: Client,
+  file: Crd,
+  options: ConversionOptions,
+  release?: Release,
+): Promise<Plan> {
+  const bringsWebhook = comesWithRelease(file, options);
   for (let attempt = 1; attempt <= 5; attempt += 1) {
-    const live = await client.get(Crd, file.metadata);
-    if (live) refuseStaged(live);
-    const merged = live ? merge(live, file, comesWithRelease(file, options)) : creation(file, release);
-    const { next, rivals } = merged;
-    const found = diffCrd(live, next);
-    const token = live && found.length > 0 ? lossTokenOf(live, next, found) : undefined;
-    const judged = await dryRun(client, live, next, token);
-    if (judged === "stale") continue;
-    const differences = [...(await proven(found, live, next)), ...(live ? bundleChange(live, next) : [])];
+    const plan = planUpdate(await client.get(Crd, file.metadata), file, { release, bringsWebhook });
+    const byServer = await dryRun(client, plan);
+    if (byServer === "stale") continue;
+    const { live, next, rivals } = plan;
+    const bundle =
+      live && isOnlyCaBundleChanged(live, next)
+        ? [change("conversion-changed", "the conversion webhook's CA bundle changes")]
+        : [];
+    const differences = [...(await proven(plan.differences, live, next)), ...bundle.map((one) => ofWhole(next, one))];
     const message = `changes fields of ${rivals.join(", ")}, which apply does only with --force-conflicts`;
     const conflicts = rivals.length > 0 ? [ofWhole(next, change("manager-conflict", message))] : [];
-    const findings = [...judged.findings, ...conflicts];
-    return { ...merged, live, file, differences, token, judged: { ...judged, findings } };
+    return { ...plan, differences, ofDefinition: { ...byServer, findings: [...byServer.findings, ...conflicts] } };
   }
   throw new Error(`${file.metadata.name} keeps changing, so it cannot be checked`);
 }
 
+/** Everything that the plan would do to the CRD's objects, with the findings about its definition. */
 export async function examine(
   client: Client,
-  { live, next, differences, token, judged }: Plan,
+  { live, next, differences, token, ofDefinition }: Plan,
   options: DataOptions & ManagedFieldsOptions,
 ): Promise<Report> {
   const data = await checkData(client, live, next, differences, options);
-  const parts = [data, ...(live ? [await checkManagedFields(client, live, next, options)] : []), judged];
+  const parts = [data, ...(live ? [await checkManagedFields(client, live, next, options)] : []), ofDefinition];
   const findings = parts.flatMap((part) => part.findings);
   const unverified = parts.flatMap((part) => part.unverified);
   if (live && unverified.length === 0) unverified.push(...(await standingFailures(client, live, next)));
@@ -67,18 +62,15 @@ export async function examine(
   return { findings, unverified, lossTokens: token && mayLose ? { [next.metadata.name]: token } : {} };
 }
 
-/** A file's CA bundle is no matter to `diff`, but one that replaces the live bundle can cut the webhook off. */
-function bundleChange(live: Crd, next: Crd): Finding[] {
+/** `diff` ignores the CA bundle, but replacing the live one can make the webhook unreachable. */
+function isOnlyCaBundleChanged(live: Crd, next: Crd): boolean {
   const [from, to] = [live, next].map((crd) => webhookOf(crd)?.clientConfig?.caBundle);
-  const isOnlyChange = from !== to && sameJson(addressOf(live), addressOf(next));
-  return isOnlyChange
-    ? [ofWhole(next, change("conversion-changed", "the conversion webhook's CA bundle changes"))]
-    : [];
+  return from !== to && sameJson(addressOf(live), addressOf(next));
 }
 
 /** A webhook that the change leaves as it is may be broken already, as by a run that was killed before it could tell. */
 async function standingFailures(client: Client, live: Crd, next: Crd): Promise<Unverified[]> {
-  const isSame = sameJson(addressOf(live), addressOf(next)) && bundleChange(live, next).length === 0;
+  const isSame = sameJson(addressOf(live), addressOf(next)) && !isOnlyCaBundleChanged(live, next);
   if (!hasWebhook(live) || !isSame || live.spec.versions.length === 1) return [];
   const failures = await unreadableVersions(client, live, { readsAll: false, waitsForCa: false });
   return failures.filter(({ version }) => versionOf(next, version)?.served).map(asUnverified);
@@ -88,23 +80,11 @@ function ofWhole({ metadata }: Crd, one: Change): Finding {
   return { ...one, crd: metadata.name, version: "" };
 }
 
-/** The whole object that an update of `live` sends. It fails if the CRD has changed since. */
-export function updateOf(live: LiveCrd, next: Crd, token: string | undefined): Crd {
-  const { labels, annotations } = next.metadata;
-  const all = token === undefined ? annotations : { ...annotations, [lossAnnotation]: token };
-  return { ...next, metadata: { ...live.metadata, labels, annotations: all, managedFields: undefined } };
-}
-
 /** The server alone can judge structure and the cost of rules. The token keeps our own guard from answering for it. */
-async function dryRun(
-  client: Client,
-  live: LiveCrd | undefined,
-  next: Crd,
-  token: string | undefined,
-): Promise<Plan["judged"] | "stale"> {
+async function dryRun(client: Client, plan: UpdatePlan): Promise<CheckResult | "stale"> {
+  const { live, next } = plan;
   try {
-    if (live === undefined) await client.create(Crd, next, { dryRun: true, strict: true });
-    else await client.update(Crd, updateOf(live, next, token), { dryRun: true, strict: true });
+    await client[live ? "update" : "create"](Crd, requestBodyOf(plan), { dryRun: true, strict: true });
     return { findings: [], unverified: [] };
   } catch (error) {
     if (hasCode(error, 409)) return "stale";

@@ -1,17 +1,19 @@
+/** `keelson crd apply`: checks CRDs, backs up those that change, and then writes them. */
 import { inParallel } from "../../../kube/async/parallel.ts";
 import type { Client } from "../../../kube/client/client.ts";
+import { backUpBeforeApply } from "../act/apply/backup.ts";
 import { type UpgradeOptions, upgrade } from "../act/apply/upgrade.ts";
-import { Stale } from "../act/apply/write.ts";
-import { backUp } from "../act/backup/save.ts";
-import type { Crd, LiveCrd } from "../api/crd.ts";
+import type { Crd } from "../api/crd.ts";
+import { Stale } from "../api/errors.ts";
 import { joined, type Report, withLate } from "../api/finding.ts";
-import type { Backup } from "../backup/format.ts";
-import { checkArrivals, saveArrivals } from "../check/concurrent-writes.ts";
-import { examine, type Plan, plan } from "../check/update.ts";
-import { type Outcome, type Stop, stopBeforeWriting } from "../decide/stop.ts";
-import { conversionChangesIn } from "../diff/conversion-changes.ts";
+import type { InputReader } from "../api/input.ts";
+import { checkArrivals } from "../check/concurrent-writes.ts";
+import { checkDefinition, examine, type Plan } from "../check/update.ts";
+import { combineStops, type Outcome, type Stop, stopBeforeWriting } from "../decide/stop.ts";
+import { refuseConflicts, touchesObjects } from "../decide/update.ts";
 import type { Deletions } from "../helm/deletions.ts";
 import { ObjectWatch } from "../observe/object-watch.ts";
+import { previewRelease, type ReleaseOptions } from "../preview/release.ts";
 
 export interface ApplyOptions extends UpgradeOptions {
   readonly forcesConflicts: boolean;
@@ -22,20 +24,37 @@ export interface ApplyOptions extends UpgradeOptions {
   readonly release?: Omit<Deletions, "keptCount">;
 }
 
+/** The state of one attempt. `apply` starts over if someone else changes a CRD after its check. */
+interface ApplyRun {
+  readonly plans: readonly Plan[];
+  /** For the plans that can affect objects. Each was opened before its objects were checked. */
+  readonly watches: ReadonlyMap<Plan, ObjectWatch>;
+  /** The reports of the CRDs that have been written, by name. Later attempts skip those CRDs. */
+  readonly written: Map<string, Report>;
+}
+
+export async function applyInput(
+  client: Client,
+  read: InputReader,
+  options: ApplyOptions & ReleaseOptions,
+): Promise<Outcome> {
+  const { crds, services, release } = await previewRelease(client, read, { ...options, command: "apply" });
+  return apply(client, crds, { ...options, services, release });
+}
+
 export async function apply(client: Client, crds: readonly Crd[], options: ApplyOptions): Promise<Outcome> {
-  // The reports of the CRDs that have been written, by name. A new start leaves those out.
-  const done = new Map<string, Report>();
+  const written = new Map<string, Report>();
   for (let attempt = 1; ; attempt += 1) {
     const watches = new Map<Plan, ObjectWatch>();
     try {
       const plans: Plan[] = [];
-      for (const crd of crds.filter(({ metadata }) => !done.has(metadata.name)))
-        plans.push(await plan(client, crd, options, options.release?.owners.get(crd.metadata.name)));
+      for (const crd of crds.filter(({ metadata }) => !written.has(metadata.name)))
+        plans.push(await checkDefinition(client, crd, options, options.release?.owners.get(crd.metadata.name)));
       await inParallel(plans, async (one) => {
         if (one.live && touchesObjects(one.live, one))
           watches.set(one, await ObjectWatch.open(client, one.live, { keepsObjects: true }));
       });
-      return await applyPlans(client, plans, watches, done, { ...options, asksServer: true });
+      return await applyPlans(client, { plans, watches, written }, { ...options, asksServer: true });
     } catch (error) {
       if (!(error instanceof Stale) || attempt === 5) throw error;
       options.progress(`${error.message}; starting over`);
@@ -45,75 +64,44 @@ export async function apply(client: Client, crds: readonly Crd[], options: Apply
   }
 }
 
-function touchesObjects(live: LiveCrd, { next, differences }: Plan): boolean {
-  return (
-    differences.some(({ severity }) => severity !== "info") || conversionChangesIn(live, next, differences).length > 0
-  );
-}
-
-async function applyPlans(
-  client: Client,
-  plans: readonly Plan[],
-  watches: ReadonlyMap<Plan, ObjectWatch>,
-  done: Map<string, Report>,
-  options: ApplyOptions,
-): Promise<Outcome> {
-  const { waivers, isDryRun, backupFolder, release, progress } = options;
-  const earlier = [...done.values(), ...(release ? [release.report] : [])];
+/** Checks the plans and, unless that stops the command or this is a dry run, carries them out. */
+async function applyPlans(client: Client, run: ApplyRun, options: ApplyOptions): Promise<Outcome> {
+  const { plans, watches, written } = run;
+  const { waivers, release } = options;
+  const earlier = [...written.values(), ...(release ? [release.report] : [])];
   const reports = new Map<Plan, Report>();
-  for (const one of plans) reports.set(one, await examine(client, one, { ...options, repairsManagedFields: true }));
+  for (const plan of plans) reports.set(plan, await examine(client, plan, { ...options, repairsManagedFields: true }));
+
+  const reportOf = (plan: Plan): Report => reports.get(plan) ?? joined([]);
   const outcome = (): Outcome => {
     const report = joined([...earlier, ...reports.values()], waivers);
     return { report, stop: stopBeforeWriting(report, options) };
   };
-  const note = (one: Plan, late: Report): unknown => reports.set(one, withLate(reports.get(one) ?? joined([]), late));
+  const recheck = async (): Promise<Outcome> => {
+    for (const [plan, watch] of watches)
+      reports.set(plan, withLate(reportOf(plan), await checkArrivals(client, plan, watch, options)));
+    return outcome();
+  };
+
   if (outcome().stop) return outcome();
   if (!options.forcesConflicts) refuseConflicts(plans);
+  if (options.isDryRun) return recheck();
 
-  const changed = plans.flatMap(({ live, differences }) => (live && differences.length > 0 ? [live] : []));
-  const deleted = release?.deleted ?? [];
-  const toSave = [...new Map([...deleted, ...changed].map((crd) => [crd.metadata.name, crd])).values()];
-  let backup: Promise<Backup> | undefined;
-  if (backupFolder !== undefined && toSave.length > 0 && !isDryRun) {
-    const owned = { action: "count", of: deleted.map(({ metadata }) => metadata.name) } as const;
-    backup = backUp(client, toSave, backupFolder, progress, deleted.length > 0 ? { owned } : {});
-    progress(`Backed up to ${(await backup).folder}.`);
-  }
-  for (const [one, watch] of watches) note(one, await checkArrivals(client, one, watch, options));
-  if (outcome().stop || isDryRun) return outcome();
+  const addToBackup = await backUpBeforeApply(client, plans, options);
+  if ((await recheck()).stop) return outcome();
 
   const stops: Stop[] = [];
-  await inParallel(plans, async (one) => {
+  await inParallel(plans, async (plan) => {
     if (stops.length > 0) return;
-    const [{ live }, watch] = [one, watches.get(one)];
-    // Each change of the backup starts from the last.
-    const save = async (late: Report): Promise<void> => {
-      if (live === undefined || watch === undefined || late.findings.length === 0) return;
-      backup = backup?.then((last) => saveArrivals(last, live, watch, late));
-      await backup;
-    };
-    const { late, stop } = await upgrade(
-      client,
-      { plan: one, report: reports.get(one) ?? joined([]), watch, save },
-      options,
-    );
-    note(one, late);
-    done.set(one.next.metadata.name, reports.get(one) ?? late);
+    const watch = watches.get(plan);
+    const save = (late: Report): Promise<void> => addToBackup(plan, watch, late);
+    const { late, stop } = await upgrade(client, { plan, report: reportOf(plan), watch, save }, options);
+    reports.set(plan, withLate(reportOf(plan), late));
+    written.set(plan.next.metadata.name, reportOf(plan));
     if (stop) stops.push(stop);
   }).catch((error: unknown) => {
-    // Starting over would forget what has gone wrong with another CRD.
+    // Starting over would hide the failure of another CRD.
     if (!(error instanceof Stale) || stops.length === 0) throw error;
   });
-  const [worst] = stops.toSorted((a, b) => a.code - b.code);
-  const rest = plans.length > 1 ? ["Other CRDs that are not named above were not written."] : [];
-  const message = [...stops.map((one) => one.message), ...rest].join("\n");
-  return { report: outcome().report, stop: worst && { code: worst.code, message } };
-}
-
-function refuseConflicts(plans: readonly Plan[]): void {
-  const conflicts = plans.flatMap(({ next, rivals }) =>
-    rivals.length > 0 ? [`${next.metadata.name} has fields of ${rivals.join(", ")}`] : [],
-  );
-  if (conflicts.length > 0)
-    throw new Error(`nothing was written: ${conflicts.join("; ")}; --force-conflicts takes them over`);
+  return { report: outcome().report, stop: combineStops(stops, plans.length) };
 }

@@ -1,28 +1,18 @@
 /** What a change in how a CRD's versions are converted, stored or served would do to its objects. */
 import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
-import { ApiError, ignoring, NetworkError } from "../../../kube/errors.ts";
+import { ignoring } from "../../../kube/errors.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { change } from "../api/change.ts";
-import {
-  addressOf,
-  type Crd,
-  resourceOf,
-  servedOf,
-  storageOf,
-  storedOf,
-  type Version,
-  versionOf,
-  webhookOf,
-} from "../api/crd.ts";
-import { refusalText } from "../api/errors.ts";
-import type { Finding, Report, Unverified } from "../api/finding.ts";
-import type { ScanOptions } from "../check/scan.ts";
+import { addressOf, type Crd, servedOf, storageOf, storedOf, type Version, versionOf, webhookOf } from "../api/crd.ts";
+import { isRequestError, refusalText, WebhookError } from "../api/errors.ts";
+import type { CheckResult, Finding, Unverified } from "../api/finding.ts";
 import { conversionChangesIn } from "../diff/conversion-changes.ts";
+import { firstObject, type ObjectLister, objectLister } from "../observe/objects.ts";
 import { Losses } from "./losses.ts";
 import { compareReads, compareWrites, type Side } from "./round-trip.ts";
 import { type PageWithViews, pagesWithViews, withoutManagedFields } from "./views.ts";
-import { type CallOptions, converterOf, Service, WebhookError } from "./webhook.ts";
+import { type CallOptions, converterOf, Service } from "./webhook.ts";
 
 export interface ConversionOptions extends CallOptions {
   /** Objects may be sent to a URL that the cluster does not send them to yet. */
@@ -31,9 +21,7 @@ export interface ConversionOptions extends CallOptions {
   readonly services?: readonly string[];
 }
 
-type Result = Pick<Report, "findings" | "unverified">;
-
-const nothing: Result = { findings: [], unverified: [] };
+const nothing: CheckResult = { findings: [], unverified: [] };
 
 export function comesWithRelease(crd: Crd, { services = [] }: ConversionOptions): boolean {
   const service = webhookOf(crd)?.clientConfig?.service;
@@ -47,8 +35,8 @@ export async function checkConversion(
   next: Crd,
   differences: readonly Finding[],
   options: ConversionOptions,
-  list?: ScanOptions["list"],
-): Promise<Result> {
+  list?: ObjectLister,
+): Promise<CheckResult> {
   const changes = live ? conversionChangesIn(live, next, differences) : [];
   if (live ? changes.length === 0 : next.spec.versions.length === 1) return nothing;
   const service = await serviceOf(client, next, options);
@@ -91,7 +79,7 @@ async function serviceOf(client: Client, crd: Crd, options: CallOptions): Promis
   return client.get(Service, service).then((found) => found ?? "missing", ignoring(403));
 }
 
-function missingService(live: Crd | undefined, next: Crd, options: ConversionOptions): Result {
+function missingService(live: Crd | undefined, next: Crd, options: ConversionOptions): CheckResult {
   const where = { crd: next.metadata.name, version: "" };
   const name = keyOf(webhookOf(next)?.clientConfig?.service ?? { name: "" });
   const problem = `its conversion webhook's Service ${name} does not exist`;
@@ -111,8 +99,8 @@ async function compareAll(
   next: Side,
   isRerouted: boolean,
   losses: Losses,
-  list: ScanOptions["list"] | undefined,
-): Promise<Result> {
+  list: ObjectLister | undefined,
+): Promise<CheckResult> {
   const unverified: Unverified[] = [];
   const doubt = (version: string, message: string): number =>
     unverified.push({ crd: next.crd.metadata.name, version, path: "", message });
@@ -135,7 +123,7 @@ async function compareAll(
       )
         doubt(version.name, "may hold objects, but is not served, so their conversion cannot be tried");
     } catch (error) {
-      if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;
+      if (!isRequestError(error)) throw error;
       doubt(version.name, `cannot be listed, so the conversion of its objects cannot be tried: ${refusalText(error)}`);
     }
   }
@@ -147,11 +135,8 @@ function isServedAgain(live: Crd, next: Crd, { name }: Version): boolean {
   return versionOf(next, name)?.served === true && [name, storageOf(live).name].includes(storageOf(next).name);
 }
 
-async function hasObjects(client: Client, live: Crd, list: ScanOptions["list"] | undefined): Promise<boolean> {
+async function hasObjects(client: Client, live: Crd, list: ObjectLister | undefined): Promise<boolean> {
   const [served] = servedOf(live);
   if (served === undefined) return true;
-  for await (const { items } of list?.(served.name) ??
-    client.pages(resourceOf(live, served.name), { metadataOnly: true }))
-    if (items.length > 0) return true;
-  return false;
+  return (await firstObject(list ?? objectLister(client, live, { metadataOnly: true }), served.name)) !== undefined;
 }

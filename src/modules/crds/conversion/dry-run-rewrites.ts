@@ -6,16 +6,12 @@ import { ignoring } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { type Crd, resourceOf, storageOf, storedOf } from "../api/crd.ts";
 import { refusalText } from "../api/errors.ts";
-import type { Report, Unverified } from "../api/finding.ts";
-import type { ScanOptions } from "../check/scan.ts";
+import type { CheckResult, Unverified } from "../api/finding.ts";
+import type { ObjectLister } from "../observe/objects.ts";
 import { Losses } from "./losses.ts";
 import { missingFrom, missingMetadata } from "./missing-values.ts";
 
-export async function rehearseRewrites(
-  client: Client,
-  live: Crd,
-  list: ScanOptions["list"],
-): Promise<Pick<Report, "findings" | "unverified">> {
+export async function rehearseRewrites(client: Client, live: Crd, list: ObjectLister): Promise<CheckResult> {
   const storage = storageOf(live);
   const losses = new Losses(live);
   const unverified: Unverified[] = [];

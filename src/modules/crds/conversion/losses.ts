@@ -5,8 +5,7 @@ import { type Crd, schemaOf, type Version } from "../api/crd.ts";
 import type { Finding } from "../api/finding.ts";
 import { each, own, pathText, type ValuePath } from "../api/path.ts";
 import { schemaAt, valuesOf } from "../api/schema.ts";
-import { type Sighting, sightingOf } from "../check/scan.ts";
-import { graded } from "../impact/grade.ts";
+import { graded, type Sighting, sightingOf } from "../impact/grade.ts";
 
 /** The values that conversions lose, as one finding for each field of a version. */
 export class Losses {

@@ -1,11 +1,12 @@
 /** Takes objects along the ways that the API server will take them under a new CRD, and notes what does not arrive. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { type Crd, schemaOf, servedOf, storageOf, type Version, versionOf } from "../api/crd.ts";
+import { WebhookError } from "../api/errors.ts";
 import { isUnder, pathText, type SchemaPath, type ValuePath } from "../api/path.ts";
 import { type Reading, readUnder } from "../schema/prune.ts";
 import type { Losses } from "./losses.ts";
 import { missingFrom, missingMetadata } from "./missing-values.ts";
-import { type Converter, WebhookError } from "./webhook.ts";
+import type { Converter } from "./webhook.ts";
 
 export interface Side {
   readonly crd: Crd;

@@ -1,14 +1,15 @@
 /** Calls a CRD's conversion webhook as the API server does, to learn what it makes of objects before any is stored. */
+
 import { randomUUID } from "node:crypto";
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { Client } from "../../../kube/client/client.ts";
 import { resourcePath } from "../../../kube/client/paths.ts";
-import { ApiError, NetworkError } from "../../../kube/errors.ts";
+import { ApiError } from "../../../kube/errors.ts";
 import type { KubeObject, Resource } from "../../../kube/objects/object.ts";
 import type { ApiRequest } from "../../../kube/transport/api.ts";
 import { type Crd, storageOf, type Webhook, webhookOf } from "../api/crd.ts";
-import { refusalText } from "../api/errors.ts";
+import { isRequestError, refusalText, WebhookError } from "../api/errors.ts";
 
 export interface Service extends KubeObject {
   readonly spec: { readonly externalName?: string };
@@ -28,9 +29,6 @@ export interface CallOptions {
   readonly isInCluster?: boolean;
   readonly signal?: AbortSignal;
 }
-
-/** Its message holds none of the webhook's own words, which could quote an object. */
-export class WebhookError extends Error {}
 
 const batchSize = 50;
 const timeoutMs = 10_000;
@@ -57,7 +55,7 @@ export function converterOf(client: Client, crd: Crd, options: CallOptions, exte
       },
     };
     const answer = await through.request(request).catch((cause: unknown) => {
-      if (!(cause instanceof ApiError || cause instanceof NetworkError)) throw cause;
+      if (!isRequestError(cause)) throw cause;
       const why = cause instanceof ApiError ? refusalText(cause) : messageOf(cause.cause ?? cause);
       throw new WebhookError(`cannot be called from here (${why})`, { cause });
     });

@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
+import { lastAppliedAnnotation } from "../api/annotations.ts";
 import { crdWith, version } from "../api/crd.test-support.ts";
-import { lastAppliedAnnotation } from "../api/crd.ts";
 import { merge } from "./installer.ts";
 
 const certificate = btoa("-----BEGIN CERTIFICATE-----");

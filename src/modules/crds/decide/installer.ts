@@ -1,15 +1,8 @@
 /** Who installs a live CRD, and what the CRD becomes when that installer applies a file. */
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { entriesOf, fieldsOf } from "../../../kube/objects/managed-fields.ts";
-import {
-  addressOf,
-  type Crd,
-  hasWebhook,
-  type LiveCrd,
-  lastAppliedAnnotation,
-  manifestOf,
-  webhookOf,
-} from "../api/crd.ts";
+import { lastAppliedAnnotation } from "../api/annotations.ts";
+import { addressOf, asJson, type Crd, hasWebhook, type LiveCrd, manifestOf, webhookOf } from "../api/crd.ts";
 import { helmManager, marksOf, type Release, releaseOf } from "../api/helm-ownership.ts";
 import { own } from "../api/path.ts";
 
@@ -189,8 +182,4 @@ function ownersOf(live: LiveCrd, path: Path): JsonObject[] {
   const has = (fields: Json | undefined, [step, ...rest]: Path): boolean =>
     isJsonObject(fields) && (step === undefined || has(own(fields, `f:${step}`), rest));
   return entriesOf(live).filter((entry) => !entry.subresource && has(fieldsOf(entry), path));
-}
-
-function asJson(value: object): JsonObject {
-  return value as JsonObject;
 }

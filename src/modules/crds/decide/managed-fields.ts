@@ -1,44 +1,8 @@
 /** An entry of an object's `managedFields` that names a version which is gone makes every server-side apply of it fail. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client/client.ts";
-import { retryingConflicts } from "../../../kube/client/conflicts.ts";
-import { ignoring } from "../../../kube/errors.ts";
 import { entriesOf, mergedByWriter } from "../../../kube/objects/managed-fields.ts";
-import type { KubeObject, ObjectRef } from "../../../kube/objects/object.ts";
-import { type Crd, resourceOf, servedOf, servedResourceOf, storageOf } from "../api/crd.ts";
-
-/** The objects with an entry that names a stale version. */
-export async function staleObjects(
-  client: Client,
-  crd: Crd,
-  isStale: (version: string) => boolean,
-): Promise<ObjectRef[]> {
-  const [served] = servedOf(crd);
-  if (served === undefined) return [];
-  let refs: ObjectRef[] = [];
-  for await (const { items, first } of client.pages(resourceOf(crd, served.name), { metadataOnly: true })) {
-    const stale = items.filter((object) => entriesOf(object).some((entry) => isStale(versionIn(entry))));
-    refs = (first ? [] : refs).concat(stale.map(({ metadata: { namespace, name } }) => ({ namespace, name })));
-  }
-  return refs;
-}
-
-/** Gives the stale entries of one object to the storage version. `read` fetches it, in the first served version. */
-export function relabel(
-  client: Client,
-  crd: Crd,
-  read: () => Promise<KubeObject | undefined>,
-  isStale: (version: string) => boolean,
-): Promise<void> {
-  const resource = servedResourceOf(crd);
-  return retryingConflicts(10, async () => {
-    const object = await read();
-    const entries = object && relabelled(object, crd, isStale);
-    if (object === undefined || entries === undefined) return;
-    const metadata = { resourceVersion: object.metadata.resourceVersion, managedFields: entries };
-    await client.patch(resource, object.metadata, "merge", { metadata });
-  }).catch(ignoring(404));
-}
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import { type Crd, resourceOf, storageOf, storedOf, versionOf } from "../api/crd.ts";
 
 /**
  * A path that a webhook has renamed stays in the entry and owns nothing, until that manager's next apply replaces it. An
@@ -49,10 +13,20 @@ export function relabelled(
   crd: Crd,
   isStale: (version: string) => boolean,
 ): JsonObject[] | undefined {
-  const entries = entriesOf(object);
-  if (!entries.some((entry) => isStale(versionIn(entry)))) return undefined;
+  if (!hasStaleEntry(object, isStale)) return undefined;
   const { apiVersion } = resourceOf(crd, storageOf(crd).name);
-  return mergedByWriter(entries.map((entry) => (isStale(versionIn(entry)) ? { ...entry, apiVersion } : entry)));
+  return mergedByWriter(
+    entriesOf(object).map((entry) => (isStale(versionIn(entry)) ? { ...entry, apiVersion } : entry)),
+  );
+}
+
+export function hasStaleEntry(object: KubeObject, isStale: (version: string) => boolean): boolean {
+  return entriesOf(object).some((entry) => isStale(versionIn(entry)));
+}
+
+/** The versions that `next` no longer has. The server refuses to drop one that may hold objects. */
+export function versionsGone(live: Crd, next: Crd): string[] {
+  return live.spec.versions.flatMap(({ name }) => (versionOf(next, name) || storedOf(live).includes(name) ? [] : name));
 }
 
 function versionIn({ apiVersion }: JsonObject): string {

@@ -1,4 +1,4 @@
-import { type Finding, isAtLeast, type Report } from "../api/finding.ts";
+import { type Finding, isAtLeast, type Report, type Severity } from "../api/finding.ts";
 
 export interface Overrides {
   readonly allowDataLoss?: boolean;
@@ -15,6 +15,12 @@ export interface Stop {
 export interface Outcome {
   readonly report: Report;
   readonly stop?: Stop;
+}
+
+/** The result of a command that only reports. */
+export interface Checked {
+  readonly report: Report;
+  readonly exitCode: 0 | 1 | 3;
 }
 
 export function stopBeforeWriting(report: Report, allowed: Overrides): Stop | undefined {
@@ -51,4 +57,16 @@ export function objectionTo({ findings, unverified }: Report, allowed: Overrides
   if (!allowed.allowUnverified && unverified.some(({ ignored }) => !ignored))
     return { code: 3, message: "not everything could be checked; --allow-unverified accepts that" };
   return undefined;
+}
+
+/** One stop for all the CRDs that failed after they were written, with the lowest exit code. */
+export function combineStops(stops: readonly Stop[], crdCount: number): Stop | undefined {
+  const [worst] = stops.toSorted((a, b) => a.code - b.code);
+  const rest = crdCount > 1 ? ["Other CRDs that are not named above were not written."] : [];
+  return worst && { code: worst.code, message: [...stops.map(({ message }) => message), ...rest].join("\n") };
+}
+
+export function exitCodeOf({ findings, unverified }: Report, failOn: Severity): 0 | 1 | 3 {
+  if (findings.some(({ severity, ignored }) => !ignored && isAtLeast(severity, failOn))) return 1;
+  return unverified.some(({ ignored }) => !ignored) ? 3 : 0;
 }

@@ -5,6 +5,7 @@ import { brief, type Change, changeAt, given } from "../api/change.ts";
 import type { Rule } from "../api/finding.ts";
 import type { SchemaPath } from "../api/path.ts";
 import { type CelRule, hasDefault, rulesOf, type Schema } from "../api/schema.ts";
+import { ruleKey } from "../schema/cel/tokens.ts";
 
 const lowerBounds = ["minimum", "minLength", "minItems", "minProperties"] as const;
 const upperBounds = ["maximum", "maxLength", "maxItems", "maxProperties"] as const;
@@ -27,20 +28,10 @@ const understood = new Set([
   ),
 ]);
 const intOrString = [{ type: "integer" }, { type: "string" }];
-export const ruleToken = /"""[\s\S]*?"""|'''[\s\S]*?'''|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\/\/.*|\w+|\S/g;
 
 export function diffConstraints(old: Schema, next: Schema, at: SchemaPath): Change[] {
   const steps = [diffBounds, diffOpaque, diffEnum, diffValues, diffRules, diffMerging, diffTheRest];
   return steps.flatMap((step) => step(old, next, at));
-}
-
-export function ruleTokens(rule: string): string[] {
-  return rule.match(ruleToken) ?? [];
-}
-
-/** Two spellings of one rule differ only in the space between its words. */
-export function ruleKey({ rule, optionalOldSelf }: CelRule): string {
-  return `${optionalOldSelf === true} ${ruleTokens(rule).join(" ")}`;
 }
 
 /** The change of one keyword. A value is touched if it fails these keywords now and did not before. */

@@ -1,7 +1,8 @@
 import { expect, test } from "vitest";
 import { crdWith, integer, kept, object, ruled, text, version } from "../api/crd.test-support.ts";
 import { crdIn } from "../api/crd.ts";
-import { exitCodeOf, joined, rules } from "../api/finding.ts";
+import { joined, rules } from "../api/finding.ts";
+import { exitCodeOf } from "../decide/stop.ts";
 import { asMarkdown } from "../report/render.ts";
 import { diffAll } from "./diff.ts";
 

@@ -1,11 +1,6 @@
 /** What a chart's templates see as `.Capabilities` when Helm installs it in this cluster. */
 import type { Client } from "../../../kube/client/client.ts";
-
-export interface Capabilities {
-  readonly kubeVersion: string;
-  /** Both `apps/v1` and `apps/v1/Deployment`. */
-  readonly apiVersions: readonly string[];
-}
+import type { Capabilities } from "../api/input.ts";
 
 interface Served {
   readonly responseKind?: { readonly kind: string };

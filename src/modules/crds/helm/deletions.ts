@@ -4,9 +4,10 @@ import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { change } from "../api/change.ts";
-import { Crd, type LiveCrd, resourceOf, servedOf } from "../api/crd.ts";
-import type { Finding, Report, Unverified } from "../api/finding.ts";
+import { Crd, type LiveCrd, servedOf } from "../api/crd.ts";
+import { type Finding, type Report, type Unverified, unknownChange } from "../api/finding.ts";
 import { isKeptOnUpgrade, policyAnnotation, type Release } from "../api/helm-ownership.ts";
+import { objectRefs } from "../observe/objects.ts";
 import { misrenderedCrds } from "./misrendered.ts";
 import { isCrd, isInCrdsFolder, isInManifest, type Output, objectsIn, type Rendered } from "./output.ts";
 import type { Releases } from "./release-finder.ts";
@@ -81,7 +82,7 @@ async function checkRendering(client: Client, { objects }: Output, installed: In
   const known = manifest ?? live.flatMap((crd) => objectsIn((crd ?? null) as Json));
   return misrenderedCrds(objects, known, release).map(({ crd, field }) => {
     const message = `was rendered for another name or namespace than release ${keyOf(release)} has, which makes ${field} wrong. Pipe in: helm template ${release.name} CHART -n ${release.namespace} --include-crds`;
-    return { rule: "unknown-change", crd, version: "", path: "", message };
+    return unknownChange(crd, message);
   });
 }
 
@@ -130,16 +131,8 @@ function fixFor(crd: string): string {
   return `To keep it, first run: kubectl annotate crd ${crd} ${policyAnnotation}=keep --overwrite`;
 }
 
-/** Resolves to `undefined` if they cannot be listed, which leaves the deletion a loss. */
+/** Resolves to `undefined` if the objects cannot be listed. The deletion then counts as a loss. */
 async function countObjects(client: Client, live: LiveCrd): Promise<number | undefined> {
-  const [served] = servedOf(live);
-  if (served === undefined) return undefined;
-  let count = 0;
-  try {
-    for await (const { items, first } of client.pages(resourceOf(live, served.name), { metadataOnly: true }))
-      count = (first ? 0 : count) + items.length;
-    return count;
-  } catch {
-    return undefined;
-  }
+  if (servedOf(live).length === 0) return undefined;
+  return (await objectRefs(client, live).catch(() => undefined))?.length;
 }

@@ -1,5 +1,7 @@
 /** Finds what a CRD would get wrong because `helm template` was given another name or namespace than its release has. */
-import { isJsonObject, type Json } from "../../../formats/json.ts";
+
+import { valueAt } from "../../../formats/field-path.ts";
+import type { Json } from "../../../formats/json.ts";
 import type { Release } from "../api/helm-ownership.ts";
 import { isCrd, isInCrdsFolder, type Rendered } from "./output.ts";
 
@@ -83,21 +85,17 @@ function differsOnlyIn(old: string, now: string, words: readonly string[]): bool
 function fieldsOf(object: Rendered): Field[] {
   if (!isCrd(object)) return [];
   const { labels, annotations } = object.metadata;
-  const client = valueAt(valueAt(object.conversion, "webhook"), "clientConfig");
-  const service = valueAt(client, "service");
+  const client = (...path: string[]): Json | undefined =>
+    valueAt(object.conversion, ["webhook", "clientConfig", ...path]);
   const field = (name: string, value: unknown, namespaceIn?: RegExp): Field[] =>
     typeof value === "string" ? [{ name, value, namespace: namespaceIn?.exec(value)?.[1] }] : [];
   return [
-    ...field("the namespace of its conversion Service", valueAt(service, "namespace"), /(.+)/),
-    ...field("the name of its conversion Service", valueAt(service, "name")),
-    ...field("the URL of its conversion webhook", valueAt(client, "url"), /\.([^./]+)\.svc\b/),
+    ...field("the namespace of its conversion Service", client("service", "namespace"), /(.+)/),
+    ...field("the name of its conversion Service", client("service", "name")),
+    ...field("the URL of its conversion webhook", client("url"), /\.([^./]+)\.svc\b/),
     ...Object.entries(annotations ?? {}).flatMap(([key, value]) =>
       field(`the annotation ${key}`, value, key.includes("inject-ca-from") ? /^([^/]+)\// : undefined),
     ),
     ...Object.entries(labels ?? {}).flatMap(([key, value]) => field(`the label ${key}`, value)),
   ];
-}
-
-function valueAt(value: Json | undefined, key: string): Json | undefined {
-  return isJsonObject(value) ? value[key] : undefined;
 }

@@ -1,5 +1,6 @@
 /** Decides which release a chart's output would upgrade, and which CRDs Helm would then delete. */
 import { keyOf } from "../../../kube/objects/object.ts";
+import { groupIn } from "../api/crd.ts";
 import type { Release } from "../api/helm-ownership.ts";
 import { isCrd, isInManifest, type Output, type Rendered } from "./output.ts";
 
@@ -63,12 +64,11 @@ function ownerMatch(output: Output, installed: Installed): Match[] {
 
 /** Many charts are named `app` or `crds`, so it takes an API group in common, or an object that points to this release. */
 function isRelated(output: Output, installed: Installed): boolean {
-  const groupOf = (crd: string): string => crd.slice(crd.indexOf(".") + 1);
   const crds = crdNamesIn(output.objects);
-  const groups = new Set(crds.map(groupOf));
+  const groups = new Set(crds.map(groupIn));
   const { name } = installed.release;
   return (
-    crdsOf(installed).some((crd) => groups.has(groupOf(crd))) ||
+    crdsOf(installed).some((crd) => groups.has(groupIn(crd))) ||
     crds.some((crd) => installed.crdFiles?.includes(crd)) ||
     output.objects.some(({ metadata }) => metadata.labels?.["app.kubernetes.io/instance"] === name) ||
     sharedObjects(output, installed).some(

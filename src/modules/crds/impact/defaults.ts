@@ -1,13 +1,13 @@
 /** A read does not tell a stored value from a default that was filled in. The object's metadata sometimes does. */
 
-import type { Step } from "../../../formats/field-path.ts";
+import { type Step, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";
 import { entriesOf } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { managersOf } from "../../../runtime/targets/field-managers.ts";
-import { lastAppliedAnnotation } from "../api/crd.ts";
+import { lastAppliedAnnotation } from "../api/annotations.ts";
 import type { Touched } from "../api/finding.ts";
-import { each, own, type SchemaPath, type ValuePath, valueAt, valuesAt } from "../api/path.ts";
+import { each, own, type SchemaPath, type ValuePath, valuesAt } from "../api/path.ts";
 import { childOf, childrenOf, empty, type Schema, schemaAt, valuesOf } from "../api/schema.ts";
 import { defaultOf } from "../schema/prune.ts";
 

@@ -2,35 +2,11 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import type { Effect, Finding, Touched } from "../api/finding.ts";
 import { isUnder, type ValuePath } from "../api/path.ts";
-import type { Schema } from "../api/schema.ts";
 import { readUnder } from "../schema/prune.ts";
 import { effectOf, type Failures, failuresOf, type Ratcheting } from "../schema/ratcheting.ts";
-import { type ChangedDefault, isMereDefault, unstoredIn } from "./defaults.ts";
+import { isMereDefault, unstoredIn } from "./defaults.ts";
 import { type Judge, problemsIn } from "./validation.ts";
-
-export type { Judge };
-
-/** One schema that objects of some version will pass through. */
-export interface Passage {
-  readonly version: string;
-  /** What the objects were read under. */
-  readonly old: Schema;
-  readonly next: Schema;
-  /** What this passage prunes as things stand is no new problem. */
-  readonly hitherto?: Schema;
-  /** False if the schemas show that it prunes nothing new. */
-  readonly prunes: boolean;
-  readonly findings: readonly Finding[];
-  /** Rules that are not findings themselves, but that judge values which the change alters or newly exposes. */
-  readonly bystanders: readonly Finding[];
-  readonly changedDefaults: readonly ChangedDefault[];
-  /** Whether the version has the status subresource. */
-  readonly hasStatus?: boolean;
-  /** Takes the blame for pruning that no finding explains, so that none goes unreported. */
-  readonly unexplained: Finding;
-  /** An object that only passes through on its way from or to storage is pruned, but not validated. */
-  readonly validates: boolean;
-}
+import type { Passage } from "./version-checks.ts";
 
 export interface Hit extends Partial<Failures>, Pick<Touched, "unlessStored"> {
   readonly finding: Finding;

@@ -1,6 +1,29 @@
+import type { JsonObject } from "../../../formats/json.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
-import { type Finding, severities, type Unverified } from "../api/finding.ts";
-import type { Scan } from "../check/scan.ts";
+import { type Effect, type Finding, type Severity, severities, type Touched, type Unverified } from "../api/finding.ts";
+import { pathText } from "../api/path.ts";
+import type { Hit } from "./effects.ts";
+
+export interface Sighting {
+  readonly finding: Finding;
+  readonly touched: Touched;
+  readonly severity: Severity;
+}
+
+export interface Doubt extends Omit<Hit, "effect"> {
+  readonly version: string;
+  readonly ref: Pick<Touched, "namespace" | "name">;
+  /** As it will be read. */
+  readonly object?: JsonObject;
+}
+
+export interface Scan {
+  readonly sightings: readonly Sighting[];
+  readonly doubts: readonly Doubt[];
+  /** Why a version could not be listed. */
+  readonly failures: ReadonlyMap<string, string>;
+  readonly objectCount: number;
+}
 
 /** A finding about objects is as bad as the worst that it does to one, and at most a warning if it touches none. */
 export function graded(
@@ -50,4 +73,39 @@ function groupedByFinding<T extends { readonly finding: Finding }>(all: readonly
     groups.set(one.finding, group);
   }
   return groups;
+}
+
+export function sightingOf(
+  { ref, ...hit }: Omit<Doubt, "version">,
+  effect: Effect,
+  { isStrict }: { readonly isStrict?: boolean },
+): Sighting {
+  const { finding, path, fails, within, unlessStored } = hit;
+  const touched: Touched = {
+    namespace: ref.namespace,
+    name: ref.name,
+    path: pathText(path),
+    section: path[0] === "spec" || path[0] === "status" ? path[0] : "other",
+    effect,
+    ...(fails && { fails }),
+    ...(within && { within: pathText(within) }),
+    ...(unlessStored && { unlessStored }),
+  };
+  return { finding, severity: severityOf(hit, effect, isStrict), touched };
+}
+
+function severityOf(
+  { isDefault, fails, unlessStored }: Omit<Hit, "effect">,
+  effect: Effect,
+  isStrict = false,
+): Severity {
+  switch (effect) {
+    case "pruned":
+      return isDefault && !isStrict ? "warn" : "loss";
+    case "defaulted":
+      return unlessStored === "absent" ? "error" : "warn";
+    case "invalid":
+    case "blocked":
+      return fails?.includes("read") ? "loss" : "error";
+  }
 }

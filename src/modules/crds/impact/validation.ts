@@ -1,11 +1,14 @@
 /** Validates an object as it will be read. Only what changes is looked at, and only new problems count. */
+
+import { valueAt } from "../../../formats/field-path.ts";
 import { type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { Finding, Probe } from "../api/finding.ts";
-import { pathText, type ValuePath, valueAt, valuesAt } from "../api/path.ts";
+import { pathText, type ValuePath, valuesAt } from "../api/path.ts";
 import { type CelRule, empty, isEmbedded, type Schema, schemaAt } from "../api/schema.ts";
+import { isTransition } from "../schema/cel/tokens.ts";
 import type { Breach } from "../schema/ratcheting.ts";
 import { conforms, hasType, type Verdict, type Violation, violationsAt, violationsIn } from "../schema/validate.ts";
-import type { Passage } from "./effects.ts";
+import type { Passage } from "./version-checks.ts";
 
 export type Judge = (rule: CelRule, value: Json, schema: Schema, isCreate?: boolean) => Verdict;
 
@@ -23,19 +26,6 @@ interface Change {
 }
 
 type Judged = Breach & Pick<Violation, "verdict" | "field">;
-
-/** Matches string literals, comments and selected fields too, so that the word inside them is passed over. */
-const oldSelfToken = /[rR]"[^"]*"|[rR]'[^']*'|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|\/\/.*|\.\s*\w+|\w+/g;
-
-export function withoutOldSelf({ rule }: CelRule): string {
-  return rule.includes("oldSelf")
-    ? rule.replace(oldSelfToken, (token) => (token === "oldSelf" ? "self" : token))
-    : rule;
-}
-
-export function isTransition(rule: CelRule): boolean {
-  return withoutOldSelf(rule) !== rule.rule;
-}
 
 /** `changes` are the values that pruning and defaulting have changed between `object` and `read`. */
 export function problemsIn(

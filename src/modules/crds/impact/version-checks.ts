@@ -2,13 +2,34 @@
 
 import { change, changeAt } from "../api/change.ts";
 import { type Crd, hasWebhook, schemaOf, servedOf, storageOf, storedOf, type Version, versionOf } from "../api/crd.ts";
-import type { Finding } from "../api/finding.ts";
+import { type Finding, isAtLeast, type Unverified } from "../api/finding.ts";
 import { each, type SchemaPath } from "../api/path.ts";
-import { childrenOf, rulesOf, type Schema } from "../api/schema.ts";
-import { ruleKey } from "../diff/constraints.ts";
+import { childrenOf, preservingAll, rulesOf, type Schema } from "../api/schema.ts";
 import { canPrune } from "../schema/can-prune.ts";
-import { changedDefaultsIn } from "./defaults.ts";
-import type { Passage } from "./effects.ts";
+import { ruleKey } from "../schema/cel/tokens.ts";
+import { type ChangedDefault, changedDefaultsIn } from "./defaults.ts";
+
+/** One schema that objects of some version will pass through. */
+export interface Passage {
+  readonly version: string;
+  /** What the objects were read under. */
+  readonly old: Schema;
+  readonly next: Schema;
+  /** What this passage prunes as things stand is no new problem. */
+  readonly hitherto?: Schema;
+  /** False if the schemas show that it prunes nothing new. */
+  readonly prunes: boolean;
+  readonly findings: readonly Finding[];
+  /** Rules that are not findings themselves, but that judge values which the change alters or newly exposes. */
+  readonly bystanders: readonly Finding[];
+  readonly changedDefaults: readonly ChangedDefault[];
+  /** Whether the version has the status subresource. */
+  readonly hasStatus?: boolean;
+  /** Takes the blame for pruning that no finding explains, so that none goes unreported. */
+  readonly unexplained: Finding;
+  /** An object that only passes through on its way from or to storage is pruned, but not validated. */
+  readonly validates: boolean;
+}
 
 /** By the version that is listed. */
 export type Passages = ReadonlyMap<string, readonly Passage[]>;
@@ -83,7 +104,7 @@ export function canPruneStored(live: Crd, next: Crd): boolean {
 }
 
 function pruningSchemaOf({ spec }: Crd, version: Version): Schema {
-  return spec.preserveUnknownFields ? { "x-kubernetes-preserve-unknown-fields": true } : schemaOf(version);
+  return spec.preserveUnknownFields ? preservingAll : schemaOf(version);
 }
 
 export function passageOf(
@@ -143,4 +164,18 @@ function bystandersIn(
       }),
     );
   return [...own, ...childrenOf(schema).flatMap(([step, child]) => bystandersIn(child, [...at, step], near))];
+}
+
+/** What no list can show. It matters only if there are objects, or if that is not known either. */
+export function blindSpotsOf(live: Crd, next: Crd, findings: readonly Finding[]): Unverified[] {
+  const isRisky = (name: string): boolean =>
+    findings.some(({ version, severity, probe }) => version === name && !probe?.proved && isAtLeast(severity, "error"));
+  return storedOf(live)
+    .filter((name) => !versionOf(live, name)?.served && isRisky(name))
+    .map((version) => ({
+      crd: next.metadata.name,
+      version,
+      path: "",
+      message: "may hold objects, but is not served, so they cannot be read as they are stored",
+    }));
 }

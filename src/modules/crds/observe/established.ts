@@ -2,7 +2,8 @@ import { pause } from "../../../kube/async/timing.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { isOutage, UnavailableError } from "../../../kube/errors.ts";
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import { Crd, type LiveCrd, servedOf } from "../api/crd.ts";
+import { type LiveCrd, servedOf } from "../api/crd.ts";
+import { rereadCrd } from "./crds.ts";
 import { ObjectWatch } from "./object-watch.ts";
 
 /**
@@ -45,8 +46,7 @@ export async function awaitEstablished(client: Client, { name }: ObjectRef, time
 }
 
 async function obstacleOf(client: Client, name: string): Promise<string | undefined> {
-  const crd = await client.get(Crd, { name });
-  if (crd === undefined) throw new Error(`${name} has been deleted`);
+  const crd = await rereadCrd(client, name);
   for (const type of ["NamesAccepted", "Established"]) {
     const { status, message = "" } = crd.status?.conditions?.find((one) => one.type === type) ?? {};
     if (status !== "True") return `it is not ${type}${message && ` (${message})`}`;

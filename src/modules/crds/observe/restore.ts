@@ -1,13 +1,14 @@
 /** Sets a backup beside a cluster: what is there, what is missing, and who owns whom. It writes nothing. */
-import type { JsonObject } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
-import { UnavailableError } from "../../../kube/errors.ts";
+import { retryingConflicts } from "../../../kube/client/conflicts.ts";
+import { ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { groupOf, type KubeObject, keyOf, type OwnerReference, type Resource } from "../../../kube/objects/object.ts";
-import { ownedResourceOf } from "../act/backup/owned.ts";
+import { awaitingAnnotation, restoringAnnotation } from "../api/annotations.ts";
 import { Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, type Version, versionOf } from "../api/crd.ts";
 import { recordOn, unstaged } from "../api/staging.ts";
 import { type Backup, definitionIn, type Entry, objectsIn } from "../backup/format.ts";
-import { unbound } from "../backup/owned-kinds.ts";
+import { Claim, ownedResourceOf, reservedVolume, unbound, Volume } from "../backup/owned-kinds.ts";
+import { metadataOf, objectsByKey } from "./objects.ts";
 
 export type Custom = KubeObject & { readonly status?: unknown };
 
@@ -51,16 +52,14 @@ export interface Owner {
   readonly live?: KubeObject;
 }
 
-/** The value of both is the UID that the object had in the backup. */
-export const restoringAnnotation = "keelson.dev/restoring";
-export const awaitingAnnotation = "keelson.dev/awaiting-owners";
+export interface Observed {
+  readonly targets: readonly Target[];
+  /** In the order in which they are to be created: each before its owners. */
+  readonly items: readonly Item[];
+}
 
 export function nameOf({ resource, saved }: Item): string {
   return `${resource.kind} ${keyOf(saved.metadata)}`;
-}
-
-export function asJson(object: KubeObject): JsonObject {
-  return object as unknown as JsonObject;
 }
 
 /** An earlier restore could not find all its owners. */
@@ -73,12 +72,8 @@ export function hasOwnStatus({ saved, target }: Item): boolean {
   return saved.status !== undefined && Boolean(target?.version.subresources?.status);
 }
 
-/** The items come in the order in which they are to be created: each before its owners. */
-export async function planOf(
-  client: Client,
-  backup: Backup,
-  version: string | undefined,
-): Promise<{ targets: Target[]; items: Item[] }> {
+/** `version` is the saved version to take, for the CRDs that have it. */
+export async function observeRestore(client: Client, backup: Backup, version: string | undefined): Promise<Observed> {
   const targets: Target[] = [];
   for (const entry of backup.index.crds) targets.push(await targetOf(client, backup, entry, version));
   const items: Item[] = [];
@@ -111,12 +106,8 @@ async function targetOf(client: Client, backup: Backup, entry: Entry, wanted: st
   if (version === undefined) throw new Error(`${name} no longer serves ${part.version}, the version that was saved`);
   const resource = resourceOf(crd, version.name);
   const isNew = live === undefined || recordOn(live)?.isNew === true;
-  const objects = live ? await liveObjectsOf(client, resource) : new Map();
+  const objects = live ? await objectsByKey(client, resource) : new Map();
   return { name, entry, saved, live, crd, isNew, part, version, resource, objects };
-}
-
-export async function liveObjectsOf(client: Client, resource: Resource): Promise<Map<string, Custom>> {
-  return new Map((await client.list(resource)).map((object) => [keyOf(object.metadata), object]));
 }
 
 function itemOf(found: Pick<Item, "target" | "resource" | "saved" | "live">, wasDoomed: boolean): Item {
@@ -172,4 +163,51 @@ function childrenFirst(items: readonly Item[]): Item[] {
   };
   for (const item of items) visit(item);
   return ordered;
+}
+
+export interface AbsentChild {
+  /** Its kind, namespace and name. */
+  readonly name: string;
+  readonly controllers: readonly string[];
+}
+
+/** For each object that is to be created, a child that neither the backup nor the cluster has, if there is one. */
+export async function absentChildrenOf(
+  client: Client,
+  { index }: Backup,
+  items: readonly Item[],
+): Promise<Map<Item, AbsentChild>> {
+  const due = new Map(items.filter(({ action }) => action === "create").map((one) => [one.saved.metadata.uid, one]));
+  const absent = new Map<Item, AbsentChild>();
+  for (const { crd, kind, controllers, objects } of index.children ?? []) {
+    if (!objects.some(({ owners }) => owners.some((uid) => due.has(uid)))) continue;
+    const live = (await metadataOf(client, crd).catch(ignoring(403))) ?? [];
+    const present = new Set(
+      live.filter(({ metadata }) => !metadata.deletionTimestamp).map(({ metadata }) => keyOf(metadata)),
+    );
+    for (const child of objects.filter((one) => !present.has(keyOf(one))))
+      for (const owner of child.owners.flatMap((uid) => due.get(uid) ?? []))
+        absent.set(owner, { name: `${kind} ${keyOf(child)}`, controllers });
+  }
+  return absent;
+}
+
+/** The update of its PersistentVolume that must precede the creation of a PVC, if any. */
+export async function volumeUpdateFor(client: Client, { resource, saved }: Item): Promise<Volume | undefined> {
+  const name = resource === Claim ? (saved as Claim).spec?.volumeName : undefined;
+  return name ? reservedVolume(saved, await client.get(Volume, { name })) : undefined;
+}
+
+/** Runs `write` on the object as it is known, and after a conflict on the object as it is then. */
+export function withLatest<T>(
+  client: Client,
+  item: Item,
+  known: Custom | undefined,
+  write: (now: Custom) => Promise<T>,
+): Promise<T> {
+  return retryingConflicts(10, async (isRepeat) => {
+    const now = isRepeat ? await client.get(item.resource, item.saved.metadata) : known;
+    if (now === undefined || now.metadata.uid !== known?.metadata.uid) throw new Error("it was deleted meanwhile");
+    return write(now);
+  });
 }

@@ -1,60 +1,73 @@
-/** The input of a command that has a cluster, with what it would do to a Helm release there. */
+/** Reads a command's input as the next revision of a Helm release, and finds what that upgrade would delete. */
 
-import { printProgress as progress } from "../../../cli/common/print.ts";
-import { extentOf, type Input, noCrdError, outputsIn, readInput } from "../../../cli/crd/input/read.ts";
-import { type ChartSettings, chartNameOf } from "../../../cli/input/chart.ts";
-import type { Source } from "../../../cli/input/source.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { Crd } from "../api/crd.ts";
-import { joined, type Unverified } from "../api/finding.ts";
-import { type Capabilities, capabilitiesOf } from "../helm/capabilities.ts";
+import { joined, type Unverified, unknownChange } from "../api/finding.ts";
+import type { Capabilities, InputReader, ReleaseSettings } from "../api/input.ts";
+import { type Input, inputOf, noCrdError, servicesIn } from "../decide/input.ts";
+import { capabilitiesOf } from "../helm/capabilities.ts";
+import { asWhole, outputsIn } from "../helm/chart-outputs.ts";
 import { checkDeletions, type Deletions } from "../helm/deletions.ts";
-import { type Output, renderedIn } from "../helm/output.ts";
+import type { Output } from "../helm/output.ts";
 import { type ReleaseChoice, Releases } from "../helm/release-finder.ts";
 
-export async function readForRelease(
+export interface ReleaseOptions {
+  readonly choice: ReleaseChoice;
+  readonly progress: (text: string) => void;
+}
+
+export interface ReleasePreview {
+  readonly crds: readonly Crd[];
+  /** The input's Services, any of which may be a conversion webhook that is not deployed yet. */
+  readonly services: readonly string[];
+  readonly release: Omit<Deletions, "keptCount">;
+}
+
+export async function previewRelease(
   client: Client,
-  inputs: readonly string[],
-  choice: ReleaseChoice,
-  command: "check" | "apply" | "adopt",
-): Promise<{ crds: readonly Crd[]; services: readonly string[]; release: Omit<Deletions, "keptCount"> }> {
+  read: InputReader,
+  options: ReleaseOptions & { readonly command: "check" | "apply" | "adopt" },
+): Promise<ReleasePreview> {
+  const { choice, command, progress } = options;
   const releases = new Releases(client, choice);
   // adopt always names a release, often before it is installed and with only some of its CRDs.
   const isWholeRelease = choice.name !== undefined && command !== "adopt";
   if (isWholeRelease) await releases.requireChosen();
+
   const unverified: Unverified[] = [];
   let capabilities: Promise<Capabilities> | undefined;
-  const input = await readInput(inputs, {
+  const files = await read({
     capabilities() {
       capabilities ??= capabilitiesOf(client);
       return capabilities;
     },
-    async settingsFor(chart, plain) {
-      const output = outputsIn(plain ? [plain] : [])[0] ?? emptyOutputOf(await chartNameOf(chart));
-      const { doubt, ...settings } = await settingsFor(output, releases, choice);
-      const message = `was rendered with its default values, as ${doubt}`;
-      if (doubt) unverified.push({ rule: "unknown-change", crd: chart.name, version: "", path: "", message });
+    async settingsFor({ name, plain, chartName }) {
+      const output: Output = outputsIn(plain ? [plain] : [])[0] ?? {
+        chart: await chartName(),
+        objects: [],
+        extent: "whole",
+      };
+      const { whyDefaults, ...settings } = await settingsFor(output, releases, options);
+      if (whyDefaults) unverified.push(unknownChange(name, `was rendered with its default values, as ${whyDefaults}`));
       return { ...settings, chartName: output.chart };
     },
   });
-  const { outputs } = input;
-  const isOneRelease = isWholeRelease || (choice.name !== undefined && outputs.length > 1);
-  const { report, deleted, keptCount, owners, misrendered } = await checkDeletions(
-    client,
-    releases,
-    isOneRelease ? [asWhole(input.sources, outputs[0]?.chart)] : outputs,
-    { isApplied: command === "apply", progress },
-  );
+  const input = inputOf(files);
+
+  const isOneRelease = isWholeRelease || (choice.name !== undefined && input.outputs.length > 1);
+  const outputs = isOneRelease ? [asWhole(input.sources, input.outputs[0]?.chart)] : input.outputs;
+  const deletions = await checkDeletions(client, releases, outputs, { isApplied: command === "apply", progress });
+  const { report, deleted, keptCount, owners, misrendered } = deletions;
   const [wrong] = misrendered;
   if (wrong && command === "apply") throw new Error(`nothing was written: ${wrong.crd} ${wrong.message}`);
-  if (command === "check") unverified.push(...misrendered);
-  else unverified.push(...(await passOver(client, input.unlisted)));
+  unverified.push(...(command === "check" ? misrendered : await skipUnlisted(client, input, progress)));
+
   const crds = [...input.crds, ...(command === "check" ? input.unlisted.map(({ crd }) => crd) : [])];
   // Helm prints a line break for an empty chart, and nothing at all if it fails.
   const hasText = input.sources.some(({ text }) => text !== "");
   const dropsAll = hasText && keptCount + deleted.length + report.unverified.length > 0;
-  if (crds.length === 0 && !dropsAll) throw noCrdError(inputs, input);
+  if (crds.length === 0 && !dropsAll) throw noCrdError(input);
   return {
     crds,
     services: servicesIn(input.sources, choice.namespace),
@@ -63,52 +76,33 @@ export async function readForRelease(
 }
 
 /** A kustomization may leave a CRD out on purpose, so it is never written. One that is installed may then fall behind. */
-async function passOver(client: Client, unlisted: Input["unlisted"]): Promise<Unverified[]> {
+async function skipUnlisted(
+  client: Client,
+  { unlisted }: Input,
+  progress: ReleaseOptions["progress"],
+): Promise<Unverified[]> {
   const unverified: Unverified[] = [];
   for (const { crd, origin } of unlisted) {
     const { name } = crd.metadata;
     const why = `no kustomization lists ${origin}; list it, or name it too`;
     if ((await client.get(Crd, { name })) === undefined) progress(`Skipped ${name}, as ${why}.`);
-    else {
-      const message = `is installed, and is left as it is, as ${why}`;
-      unverified.push({ rule: "unknown-change", crd: name, version: "", path: "", message });
-    }
+    else unverified.push(unknownChange(name, `is installed, and is left as it is, as ${why}`));
   }
   return unverified;
-}
-
-/** As `namespace/name`, or `/name` if the installer will choose the namespace. */
-function servicesIn(sources: readonly Source[], namespace = ""): string[] {
-  return sources
-    .flatMap(({ text, documents }) => renderedIn(text, documents))
-    .flatMap(({ kind, metadata }) => (kind === "Service" ? `${metadata.namespace || namespace}/${metadata.name}` : []));
-}
-
-function emptyOutputOf(chart: string | undefined): Output {
-  return { chart, objects: [], extent: "whole" };
-}
-
-/** With the documents that have no comment, since a post-renderer or a filter may have dropped those. */
-function asWhole(sources: readonly Source[], chart: string | undefined): Output {
-  return {
-    chart,
-    objects: sources.flatMap(({ text, documents }) => renderedIn(text, documents)),
-    ...extentOf(sources),
-  };
 }
 
 /** A chart is rendered with its release's name, namespace and values, as by a `helm upgrade` that gives no values. */
 async function settingsFor(
   plain: Output,
   releases: Releases,
-  choice: ReleaseChoice,
-): Promise<ChartSettings & { doubt?: string }> {
+  { choice, progress }: ReleaseOptions,
+): Promise<Omit<ReleaseSettings, "chartName"> & { whyDefaults?: string }> {
   // A search that fails is reported by checkDeletions.
   const [match] = plain.chart === undefined ? [] : await releases.find(plain).catch(() => []);
   if (match === undefined) return choice;
   const { release, failure } = match.installed;
-  if (failure !== undefined) return { ...release, doubt: `release ${keyOf(release)} cannot be read: ${failure}` };
-  if (match.doubt !== undefined) return { ...choice, doubt: `${match.doubt}; name the release with --release` };
+  if (failure !== undefined) return { ...release, whyDefaults: `release ${keyOf(release)} cannot be read: ${failure}` };
+  if (match.doubt !== undefined) return { ...choice, whyDefaults: `${match.doubt}; name the release with --release` };
   progress(`Rendering chart ${plain.chart} with the values of release ${keyOf(release)}`);
   return { ...release, values: (await releases.records.current(release))?.values };
 }

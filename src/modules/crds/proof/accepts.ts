@@ -1,14 +1,15 @@
 /** Whether the server would accept a made-up value: its keywords, formats and rules, all the way down. */
 
-import { isJsonObject, isList, type Json, sameJson } from "../../../formats/json.ts";
+import { valueAt } from "../../../formats/field-path.ts";
+import { isList, type Json, sameJson } from "../../../formats/json.ts";
 import { isDnsSubdomain } from "../../../formats/names.ts";
-import { own, valueAt } from "../api/path.ts";
+import { childValuesOf, own } from "../api/path.ts";
 import { type CelRule, childOf, isEmbedded, rulesOf, type Schema } from "../api/schema.ts";
-import { isTransition } from "../impact/validation.ts";
 import { holds } from "../schema/cel/evaluate.ts";
+import { isTransition } from "../schema/cel/tokens.ts";
 import { readUnder } from "../schema/prune.ts";
-import type { Verdict } from "../schema/validate.ts";
-import { every, fits, opposite } from "./logic/fits.ts";
+import { every, type Verdict } from "../schema/validate.ts";
+import { fits, opposite } from "./logic/fits.ts";
 import { reduced } from "./logic/formula.ts";
 import { topPlace, viewOf } from "./logic/locations.ts";
 import { loopDepth } from "./translate/expressions.ts";
@@ -31,13 +32,12 @@ export function isSurelyAccepted(written: Json, schema: Schema, stored?: Json): 
 
 /** Of a value that has been read under the schema. */
 export function verdictOn(value: Json, schema: Schema, stored?: Json): Verdict {
-  const entries = isList(value) ? [...value.entries()] : isJsonObject(value) ? Object.entries(value) : [];
   const verdicts = [
     fits(value, schema),
     value === null || verdictOfJunctors(value, schema),
     !isEmbedded(schema) || hasPlainMetadata(value) || undefined,
   ];
-  for (const [step, child = null] of entries) {
+  for (const [step, child = null] of childValuesOf(value)) {
     if (verdicts.includes(false)) return false;
     const of = childOf(schema, step);
     if (schema.additionalProperties === false && !own(schema.properties, String(step))) return false;

@@ -3,7 +3,7 @@
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { each } from "../api/path.ts";
 import type { CelRule, Schema } from "../api/schema.ts";
-import { isTransition } from "../impact/validation.ts";
+import { isTransition } from "../schema/cel/tokens.ts";
 import { readAs, verdictOfRule, verdictOn } from "./accepts.ts";
 import type { Pair } from "./goal.ts";
 import { schemaUnder } from "./logic/locations.ts";

@@ -1,11 +1,11 @@
 /** Makes up values: from a model of a formula, and by small changes to a value. All of it comes from schemas. */
 import { canonicalJson, isJsonObject, isList, type Json, type JsonObject } from "../../../formats/json.ts";
 import { each, own } from "../api/path.ts";
-import { type CelRule, childOf, rulesOf, type Schema, typeOf } from "../api/schema.ts";
-import { ruleTokens } from "../diff/constraints.ts";
+import { type CelRule, childOf, rulesOf, type Schema, typeOf, undeclared } from "../api/schema.ts";
+import { ruleTokens } from "../schema/cel/tokens.ts";
 import { isSurelyAccepted } from "./accepts.ts";
 import { demandsOn, type Formula, isTrueIn, type Model, modelsOf } from "./logic/formula.ts";
-import { isNull, itsKey, type Place, schemaUnder, topPlace, unseen } from "./logic/locations.ts";
+import { isNull, itsKey, type Place, schemaUnder, topPlace } from "./logic/locations.ts";
 import { valueFor } from "./logic/solver.ts";
 import { factsUnder } from "./translate/facts.ts";
 
@@ -105,7 +105,7 @@ function exampleUnder(schema: Schema, name?: string): Json | undefined {
 /** With items that differ, where that is easy. */
 function paddedList(items: readonly Json[], schema: Schema, size: number): Json | undefined {
   if (items.length >= size) return items;
-  const [of, sample = exampleUnder(schema)] = [schema.items ?? unseen, items[0]];
+  const [of, sample = exampleUnder(schema)] = [schema.items ?? undeclared, items[0]];
   if (sample === undefined || size > limits.size) return undefined;
   const keys = schema["x-kubernetes-list-map-keys"];
   const others = Array.from({ length: size - items.length }, (_, index) => {
@@ -125,7 +125,7 @@ function sibling(sample: Json, schema: Schema, nth: number, keys?: readonly stri
   if (!isJsonObject(sample)) return typeof sample === "boolean" ? !sample : undefined;
   const names = keys ?? Object.keys(sample);
   const changes = names.map((name) => {
-    const [field, of] = [own(sample, name), childOf(schema, name) ?? unseen];
+    const [field, of] = [own(sample, name), childOf(schema, name) ?? undeclared];
     const other = field === undefined ? undefined : sibling(field, of, nth);
     return [name, other !== undefined && isSurelyAccepted(other, of) ? other : field];
   });
@@ -174,7 +174,7 @@ function* listVariants(items: readonly Json[], schema: Schema, hints: Hints): Ge
   const [head = exampleUnder(schema), ...tail] = items;
   if (head === undefined) return;
   yield [...items, head];
-  for (const other of variantsOf(head, schema.items ?? unseen, hints))
+  for (const other of variantsOf(head, schema.items ?? undeclared, hints))
     yield* [
       [other, ...tail],
       [...items, other],

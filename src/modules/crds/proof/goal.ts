@@ -3,7 +3,7 @@
 import type { Probe } from "../api/finding.ts";
 import { each } from "../api/path.ts";
 import { type CelRule, rulesOf, type Schema } from "../api/schema.ts";
-import { isTransition } from "../impact/validation.ts";
+import { isTransition } from "../schema/cel/tokens.ts";
 import { and, type Formula, not } from "./logic/formula.ts";
 import {
   isSet,

@@ -1,6 +1,8 @@
 /** Searches for a value that the old schema accepts and a change refuses. Each candidate is judged in full. */
+
+import { valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, stringifyJson } from "../../../formats/json.ts";
-import { type ValuePath, valueAt } from "../api/path.ts";
+import type { ValuePath } from "../api/path.ts";
 import { rulesOf } from "../api/schema.ts";
 import { isSurelyAccepted, readAs, verdictOfRule, verdictOn } from "./accepts.ts";
 import { first, hintsIn, spreading, valuesFor, variantsOf } from "./examples.ts";

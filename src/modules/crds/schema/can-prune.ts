@@ -1,8 +1,14 @@
 /** Tells from two schemas alone whether any object has to be read to look for pruned values. */
-import { childOf, empty, isEmbedded, preserves, resourceFields, type Schema, valuesOf } from "../api/schema.ts";
-
-/** What a field that is kept without being declared may hold. */
-const anything: Schema = { nullable: true, "x-kubernetes-preserve-unknown-fields": true };
+import {
+  childOf,
+  empty,
+  isEmbedded,
+  preserves,
+  resourceFields,
+  type Schema,
+  undeclared,
+  valuesOf,
+} from "../api/schema.ts";
 
 /**
  * False only if no object that was read under `old` loses a value under `next`. Types play no part, as pruning goes by
@@ -23,7 +29,7 @@ function inFields(old: Schema, kept: boolean, next: Schema, keeps: boolean, isRe
   const keepsNull = (parent: Schema, field: Schema): boolean =>
     field.nullable === true || (field === empty && valuesOf(parent) === empty);
   const loses = (declared: Schema | undefined, to: Schema | undefined): boolean => {
-    const from = declared ?? (kept ? anything : undefined);
+    const from = declared ?? (kept ? undeclared : undefined);
     if (from === undefined) return false;
     if (to === undefined) return !keeps;
     return (keepsNull(old, from) && !keepsNull(next, to)) || inValue(from, false, to, false);

@@ -2,9 +2,11 @@
  * Which writes a server refuses for an invalid value. It forgives ("ratchets") an error in an update only if it can match
  * the value with the stored one and finds it unchanged.
  */
+
+import { valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { type Effect, type Operation, operations } from "../api/finding.ts";
-import { own, type ValuePath, valueAt } from "../api/path.ts";
+import { own, type ValuePath } from "../api/path.ts";
 import { childOf, empty, resourceFields, type Schema } from "../api/schema.ts";
 import type { Violation } from "./validate.ts";
 

@@ -1,9 +1,9 @@
 /** The OpenAPI keywords of a schema, judged as the API server judges them. `undefined` is "only a server can tell". */
-import { RE2JS } from "re2js";
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import { own, type ValuePath } from "../api/path.ts";
+import { childValuesOf, own, type ValuePath } from "../api/path.ts";
 import { childOf, isEmbedded, type Schema, typeOf } from "../api/schema.ts";
 import { isValidResource } from "./embedded-resource.ts";
+import { compilePattern } from "./patterns.ts";
 
 export type Verdict = boolean | undefined;
 
@@ -31,7 +31,6 @@ const surelyValid: Readonly<Record<string, RegExp>> = {
 };
 const otherFormats =
   /^(bsonobjectid|uri|email|hostname|ipv6|cidr|mac|uuid[345]|isbn(10|13)?|creditcard|ssn|hexcolor|rgbcolor|k8s(short|long)name)$/;
-const patterns = new Map<string, RE2JS | undefined>();
 
 export function hasType(value: Json, schema: Schema): boolean {
   const isInteger = Number.isInteger(value) || typeof value === "bigint";
@@ -48,13 +47,12 @@ export function hasType(value: Json, schema: Schema): boolean {
 }
 
 export function conforms(value: Json, schema: Schema): Verdict {
-  return all(violationsIn(value, schema, []).map(({ keyword, verdict }) => keyword === "mergeable" || verdict));
+  return every(violationsIn(value, schema, []).map(({ keyword, verdict }) => keyword === "mergeable" || verdict));
 }
 
 /** Of the value and of all beneath it. */
 export function violationsIn(value: Json, schema: Schema, path: ValuePath): Violation[] {
-  const entries = Array.isArray(value) ? [...value.entries()] : isJsonObject(value) ? Object.entries(value) : [];
-  const beneath = entries.flatMap(([step, child = null]) => {
+  const beneath = childValuesOf(value).flatMap(([step, child = null]) => {
     const of = childOf(schema, step);
     return of ? violationsIn(child, of, [...path, step]) : [];
   });
@@ -85,7 +83,7 @@ function verdictsOn(value: Json, schema: Schema): Verdicts {
   ];
   return {
     enum: !schema.enum?.length || schema.enum.some((choice) => sameJson(choice, value)),
-    allOf: all(branches(schema.allOf)),
+    allOf: every(branches(schema.allOf)),
     anyOf: some.length === 0 || some.includes(true) || (some.includes(undefined) ? undefined : false),
     oneOf: one.length === 0 || (one.includes(undefined) ? undefined : one.filter(Boolean).length === 1),
     not: !schema.not || (negated === undefined ? undefined : !negated),
@@ -93,7 +91,7 @@ function verdictsOn(value: Json, schema: Schema): Verdicts {
   };
 }
 
-function all(verdicts: readonly Verdict[]): Verdict {
+export function every(verdicts: readonly Verdict[]): Verdict {
   return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
 }
 
@@ -155,16 +153,8 @@ function verdictsOnNumber(value: number | bigint, schema: Schema): Verdicts {
 
 function matches(text: string, { pattern }: Schema): Verdict {
   if (!pattern) return true;
-  if (!patterns.has(pattern)) patterns.set(pattern, compiled(pattern));
-  return patterns.get(pattern)?.matcher(text).find();
-}
-
-function compiled(pattern: string): RE2JS | undefined {
-  try {
-    return RE2JS.compile(pattern);
-  } catch {
-    return undefined;
-  }
+  const regex = compilePattern(pattern);
+  return regex instanceof Error ? undefined : regex.matcher(text).find();
 }
 
 function hasFormat(text: string, { format }: Schema): Verdict {

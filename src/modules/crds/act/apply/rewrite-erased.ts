@@ -1,12 +1,15 @@
 /** Returns the values that writes erased while a CRD was served that has been put back since. */
+
+import { valueAt } from "../../../../formats/field-path.ts";
 import type { JsonObject } from "../../../../formats/json.ts";
+import { escapeKey } from "../../../../formats/patch/json-patch-operations.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
 import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
 import { type LiveCrd, resourceOf, schemaOf, servedOf, type Version } from "../../api/crd.ts";
 import { refusalText } from "../../api/errors.ts";
 import type { Report } from "../../api/finding.ts";
-import { pathText, type ValuePath, valueAt } from "../../api/path.ts";
+import { pathText, type ValuePath } from "../../api/path.ts";
 import { touchedArrivals } from "../../check/concurrent-writes.ts";
 import type { ObjectWatch } from "../../observe/object-watch.ts";
 import { addBack } from "../../schema/missing-fields.ts";
@@ -47,14 +50,14 @@ function restoreFields(
         Boolean(subresource) === Boolean(top === "status" && version.subresources?.status);
       const additions = added
         .filter((path) => isErased(path) && isHere(path))
-        .map((path) => ({ op: "add", path: pointerTo(path), value: valueAt(value, path) }));
+        .map((path) => ({
+          op: "add",
+          path: path.map((step) => `/${escapeKey(String(step))}`).join(""),
+          value: valueAt(value, path),
+        }));
       if (additions.length === 0) continue;
       const patch = [{ op: "replace", path: "/metadata/resourceVersion", value: resourceVersion }, ...additions];
       ({ resourceVersion } = (await client.patch(resource, now.metadata, "json", patch, { subresource })).metadata);
     }
   });
-}
-
-function pointerTo(path: ValuePath): string {
-  return path.map((step) => `/${String(step).replaceAll("~", "~0").replaceAll("/", "~1")}`).join("");
 }

@@ -2,14 +2,15 @@
 import type { Client } from "../../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
 import { entriesOf } from "../../../../kube/objects/managed-fields.ts";
-import { Crd, hasWebhook, type LiveCrd, resourceOf, servedOf, storageOf, storedOf, versionOf } from "../../api/crd.ts";
+import { Crd, hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } from "../../api/crd.ts";
 import { isWrittenAfter } from "../../check/concurrent-writes.ts";
 import { checkObjects } from "../../check/objects.ts";
-import type { ScanOptions } from "../../check/scan.ts";
-import { type Plan, updateOf } from "../../check/update.ts";
+import type { Plan } from "../../check/update.ts";
+import { updateOf } from "../../decide/update.ts";
 import { diffCrd } from "../../diff/diff.ts";
 import { lossTokenOf } from "../../diff/loss-token.ts";
 import { awaitServed } from "../../observe/established.ts";
+import { filteredLister, firstObject, objectLister } from "../../observe/objects.ts";
 import { tidy } from "./write.ts";
 
 /** Resolves to a clause that says how the CRD was left, or to `undefined` if it stays as it was written. */
@@ -22,10 +23,7 @@ export async function putBack(
 ): Promise<string | undefined> {
   const { name } = earlier.metadata;
   const writer = client.with({ fieldManager: installer.manager });
-  const writtenSince: ScanOptions["list"] = async function* (version) {
-    for await (const { items, first } of client.pages(resourceOf(written, version)))
-      yield { items: items.filter((one) => isWrittenAfter(one, written)), first };
-  };
+  const writtenSince = filteredLister(objectLister(client, written), (one) => isWrittenAfter(one, written));
 
   // The server lets go of a new storage version only once it is off the list of stored ones.
   const added = written.spec.versions.filter(
@@ -40,7 +38,9 @@ export async function putBack(
 
   let current = await replace(writer, written, first, timeoutMs);
   if (storedOf(written).length > storedOf(earlier).length) {
-    if (await mayHaveObjects(earlier, writtenSince)) {
+    const { name: version } = servedOf(earlier)[0] ?? storageOf(earlier);
+    const mayHaveNewObjects = await firstObject(writtenSince, version).then(Boolean, () => true);
+    if (mayHaveNewObjects) {
       const next = `keelson crd migrate-storage ${name}`;
       await tidy(writer, current, () => entriesOf(earlier));
       return `the earlier CRD was put back, but objects may be stored as ${storageOf(written).name} by now; run ${next}`;
@@ -69,13 +69,4 @@ function replace(client: Client, from: LiveCrd, to: Crd, timeoutMs: number): Pro
       return client.update(Crd, updateOf(now, to, token));
     });
   return awaitServed(client, from, update, timeoutMs);
-}
-
-async function mayHaveObjects(crd: Crd, list: ScanOptions["list"]): Promise<boolean> {
-  try {
-    for await (const { items } of list((servedOf(crd)[0] ?? storageOf(crd)).name)) if (items.length > 0) return true;
-    return false;
-  } catch {
-    return true;
-  }
 }

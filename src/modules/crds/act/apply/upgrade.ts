@@ -1,33 +1,22 @@
 /** Takes one CRD that has passed its check from the write to the proof that its objects are whole. */
 import { sameJson } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
-import { inParallel } from "../../../../kube/async/parallel.ts";
 import type { Client } from "../../../../kube/client/client.ts";
-import { keyOf } from "../../../../kube/objects/object.ts";
-import {
-  type Crd,
-  hasWebhook,
-  type LiveCrd,
-  servedResourceOf,
-  storageOf,
-  versionOf,
-  webhookOf,
-} from "../../api/crd.ts";
-import { refusalText } from "../../api/errors.ts";
+import { type Crd, hasWebhook, type LiveCrd, storageOf, versionOf, webhookOf } from "../../api/crd.ts";
 import { asUnverified, joined, type Report, type Waiver, withLate } from "../../api/finding.ts";
 import { checkArrivals, isWrittenAfter } from "../../check/concurrent-writes.ts";
 import type { DataOptions } from "../../check/data.ts";
-import { versionsGone } from "../../check/managed-fields.ts";
-import { listing } from "../../check/objects.ts";
 import type { Plan } from "../../check/update.ts";
 import { comesWithRelease } from "../../conversion/check.ts";
 import { rehearseRewrites } from "../../conversion/dry-run-rewrites.ts";
 import { unreadableVersions } from "../../conversion/unreadable-versions.ts";
-import { relabel, staleObjects } from "../../decide/managed-fields.ts";
+import { versionsGone } from "../../decide/managed-fields.ts";
 import { type Overrides, objectionTo, type Stop } from "../../decide/stop.ts";
 import { conversionChangesIn } from "../../diff/conversion-changes.ts";
 import { awaitEstablished, awaitServed } from "../../observe/established.ts";
 import type { ObjectWatch } from "../../observe/object-watch.ts";
+import { objectLister } from "../../observe/objects.ts";
+import { repair } from "../repair-managed-fields.ts";
 import { writeBack } from "./rewrite-erased.ts";
 import { putBack } from "./roll-back.ts";
 import { write } from "./write.ts";
@@ -132,21 +121,11 @@ async function checkWebhook(
   const failures = await unreadableVersions(client, written, { readsAll: true, waitsForCa });
   if (isAwaited && failures.length > 0) return { findings: [], unverified: failures.map(asUnverified), lossTokens: {} };
   const isRehearsed = failures.length === 0 && wasUntried && storageOf(live).name !== storageOf(written).name;
-  const rehearsed = isRehearsed ? await rehearseRewrites(client, written, listing(client, written)) : undefined;
+  const rehearsed = isRehearsed ? await rehearseRewrites(client, written, objectLister(client, written)) : undefined;
   return { findings: failures, unverified: [], ...rehearsed, lossTokens: {} };
 }
 
 /** cert-manager and OpenShift are asked for a bundle by an annotation. */
 function expectsCa({ metadata }: Crd): boolean {
   return Object.keys(metadata.annotations ?? {}).some((key) => /\/inject-(ca|apiserver-ca)/.test(key));
-}
-
-async function repair(client: Client, crd: LiveCrd, isStale: (version: string) => boolean): Promise<void> {
-  const resource = servedResourceOf(crd);
-  await inParallel(await staleObjects(client, crd, isStale), (ref) =>
-    relabel(client, crd, () => client.get(resource, ref), isStale).catch((cause: unknown) => {
-      const object = `${resource.kind} ${keyOf(ref)}`;
-      throw new Error(`cannot repair the managedFields of ${object}: ${refusalText(cause)}`, { cause });
-    }),
-  );
 }

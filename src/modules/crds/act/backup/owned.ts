@@ -1,22 +1,16 @@
 /** The Secrets, ConfigMaps and PersistentVolumeClaims that are deleted along with a backup's objects. */
+
 import { join } from "node:path";
 import { stringifyJson } from "../../../../formats/json.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { hasCode } from "../../../../kube/errors.ts";
-import { ConfigMap, Deployment, Secret, StatefulSet } from "../../../../kube/objects/kinds.ts";
+import { Deployment, StatefulSet } from "../../../../kube/objects/kinds.ts";
 import type { KubeObject, Resource } from "../../../../kube/objects/object.ts";
 import { type Backup, type Entry, objectsIn, writePrivately } from "../../backup/format.ts";
-import { Claim } from "../../backup/owned-kinds.ts";
+import { ownedResourceOf, savedKinds } from "../../backup/owned-kinds.ts";
 
-const savedKinds: readonly Resource[] = [Secret, ConfigMap, Claim];
 /** A controller makes these again, but not the data that they own. */
 const workloadKinds: readonly Resource[] = [StatefulSet, Deployment];
-
-export function ownedResourceOf({ kind }: KubeObject): Resource {
-  const resource = savedKinds.find((one) => one.kind === kind);
-  if (resource === undefined) throw new Error(`the backup holds a ${kind}, which this Keelson cannot restore`);
-  return resource;
-}
 
 /** The backup with an index that counts them, or holds them. Counting reads metadata only. */
 export async function withOwned(

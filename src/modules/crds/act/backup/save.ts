@@ -4,9 +4,9 @@ import { stringifyJson } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import { timestamp } from "../../../../formats/time.ts";
 import type { Client } from "../../../../kube/client/client.ts";
-import { ApiError, hasCode, NetworkError } from "../../../../kube/errors.ts";
+import { hasCode } from "../../../../kube/errors.ts";
 import { hasWebhook, type LiveCrd, resourceOf, servedOf } from "../../api/crd.ts";
-import { refusalText } from "../../api/errors.ts";
+import { isRequestError, refusalText } from "../../api/errors.ts";
 import { recordOn, unstaged } from "../../api/staging.ts";
 import {
   type Backup,
@@ -16,7 +16,7 @@ import {
   writeIndex,
   writePrivately,
 } from "../../backup/format.ts";
-import { counting } from "../../check/objects.ts";
+import { listProgress } from "../../observe/objects.ts";
 import { withChildren } from "./children.ts";
 import { withOwned } from "./owned.ts";
 
@@ -89,7 +89,7 @@ async function saveCrd(
     try {
       objects.push({ file: part, version, ...(await saveObjects(client, crd, version, join(folder, part), progress)) });
     } catch (error) {
-      if (!(error instanceof ApiError || error instanceof NetworkError)) throw error;
+      if (!isRequestError(error)) throw error;
       await rm(join(folder, part), { force: true });
       const hint = hasWebhook(crd) && !hasCode(error, 401, 403) ? "; check its conversion webhook" : "";
       missing.push({ version, reason: `it cannot be listed: ${refusalText(error)}${hint}` });
@@ -116,7 +116,7 @@ async function saveObjects(
       while (!page.done) {
         yield page.value.items.map((object) => `${stringifyJson(object)}\n`).join("");
         count += page.value.items.length;
-        counting(crd, progress)?.(version, count);
+        listProgress(crd, progress)(version, count);
         page = await pages.next();
         if (page.value?.first) throw new Restarted();
       }

@@ -4,31 +4,25 @@ import type { Client } from "../../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
 import { ignoring } from "../../../../kube/errors.ts";
 import { asPatch, entriesOf } from "../../../../kube/objects/managed-fields.ts";
-import { Crd, type LiveCrd, manifestOf, resourceOf, type Version, versionOf } from "../../api/crd.ts";
+import { Crd, type LiveCrd, resourceOf, type Version, versionOf } from "../../api/crd.ts";
 import { recordOn, staged, stagingManager, stagingVersion, unstaged } from "../../api/staging.ts";
+import { stagedCrd } from "../../decide/restore/requests.ts";
+import { rereadCrd } from "../../observe/crds.ts";
 import { awaitEstablished, awaitServed } from "../../observe/established.ts";
 import type { Target } from "../../observe/restore.ts";
 
 /** Creates the CRD if it is missing. Resolves once it is served. */
 export async function stage(
   client: Client,
-  { name, live, crd, isNew }: Target,
+  target: Target,
   version: Version | undefined,
   timeoutMs: number,
 ): Promise<void> {
   const writer = client.with({ fieldManager: stagingManager });
-  if (live === undefined) await writer.create(Crd, manifestOf(staged(crd, version, true)));
-  else if (version) await setVersions(writer, name, (now) => staged(now, version, isNew), timeoutMs);
+  const { name, live } = target;
+  if (live === undefined) await writer.create(Crd, stagedCrd(target, version, undefined));
+  else if (version) await setVersions(writer, name, (now) => stagedCrd(target, version, now), timeoutMs);
   await awaitEstablished(client, { name }, timeoutMs);
-}
-
-/** Throws if the server would refuse `stage`. */
-export async function rehearseStage(client: Client, { live, crd, isNew }: Target, version: Version): Promise<void> {
-  await retryingConflicts(10, async () => {
-    const now = live && (await current(client, live.metadata.name));
-    if (now) await client.update(Crd, staged(now, version, isNew), { dryRun: true });
-    else await client.create(Crd, manifestOf(staged(crd, version, true)), { dryRun: true });
-  });
 }
 
 /** Gives the CRD its own versions again, and then their managers, so that their next apply meets no conflict. */
@@ -40,24 +34,18 @@ export async function unstage(client: Client, { name }: Target, timeoutMs: numbe
   if (versionOf(live, stagingVersion.name)) await forgetStagingVersion(writer, live);
   await setVersions(writer, name, (now) => staged(now, undefined, record.isNew), timeoutMs);
   await retryingConflicts(10, async () => {
-    const real = unstaged(await current(client, name));
+    const real = unstaged(await rereadCrd(client, name));
     await writer.update(Crd, { ...real, metadata: { ...real.metadata, managedFields: asPatch(entriesOf(real)) } });
   });
 }
 
 function setVersions(client: Client, name: string, change: (now: LiveCrd) => Crd, timeoutMs: number): Promise<void> {
   return retryingConflicts(10, async () => {
-    const now = await current(client, name);
+    const now = await rereadCrd(client, name);
     const next = change(now);
     if (sameJson(now.spec.versions, next.spec.versions)) return;
     await awaitServed(client, now, () => client.update(Crd, next), timeoutMs);
   });
-}
-
-async function current(client: Client, name: string): Promise<LiveCrd> {
-  const crd = await client.get(Crd, { name });
-  if (crd === undefined) throw new Error(`${name} has been deleted`);
-  return crd;
 }
 
 /** An entry of `managedFields` that names a version which is gone makes every server-side apply of its object fail. */

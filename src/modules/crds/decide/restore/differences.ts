@@ -1,8 +1,14 @@
 /** Where a live object is not as it was saved. */
+
+import { valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
+import { awaitingAnnotation, restoringAnnotation, stemsFrom } from "../../api/annotations.ts";
+import { asJson, schemaOf } from "../../api/crd.ts";
 import { own, type ValuePath } from "../../api/path.ts";
 import { resourceFields } from "../../api/schema.ts";
-import { awaitingAnnotation, type Custom, restoringAnnotation } from "../../observe/restore.ts";
+import type { Custom, Item } from "../../observe/restore.ts";
+import { readUnder } from "../../schema/prune.ts";
+import { withSavedFields } from "./requests.ts";
 
 /** The topmost paths at which `live` lacks a value of `saved`, or has another. With `countsExtra`, also where it has more. */
 export function differences(saved: Json | undefined, live: Json | undefined, countsExtra: boolean): ValuePath[] {
@@ -22,11 +28,41 @@ export function bodyOf(object: JsonObject): JsonObject {
 }
 
 /** Labels, annotations and finalizers that were saved and are not there. Others may add their own. */
-export function metadataDifferences(saved: Custom, live: Custom): ValuePath[] {
+function metadataDifferences(saved: Custom, live: Custom): ValuePath[] {
   const marksOf = ({ metadata }: Custom): JsonObject => ({
     labels: { ...metadata.labels },
     annotations: { ...metadata.annotations, [restoringAnnotation]: "", [awaitingAnnotation]: "" },
     finalizers: Object.fromEntries((metadata.finalizers ?? []).map((name) => [name, true])),
   });
   return differences(marksOf(saved), marksOf(live), false).map((path) => ["metadata", ...path]);
+}
+
+/** The paths at which `now` is not as the object was saved. `ownerUids` are the owners that it should refer to. */
+export function differingPaths({ target, saved }: Item, now: Custom, ownerUids: readonly string[]): ValuePath[] {
+  const schema = target && schemaOf(target.version);
+  const paths = differences(bodyOf(asJson(saved)), bodyOf(asJson(now)), schema !== undefined);
+  // A default that the CRD has gained since is no difference.
+  const expected = schema ? readUnder(asJson(saved), schema).value : {};
+  const isDefault = (path: ValuePath): boolean =>
+    valueAt(asJson(saved), path) === undefined &&
+    differences(valueAt(expected, path), valueAt(asJson(now), path), true).length === 0;
+  const linked = now.metadata.ownerReferences?.map(({ uid }) => uid) ?? [];
+  return [
+    ...paths.filter((path) => !isDefault(path)),
+    ...metadataDifferences(saved, now),
+    ...(ownerUids.some((uid) => !linked.includes(uid)) ? [["metadata", "ownerReferences"]] : []),
+  ];
+}
+
+/** The object as it will be read once its planned write is done. */
+export function predictedObject(item: Item, addsFields: boolean): Custom {
+  const { target, saved, live } = item;
+  if (target === undefined) return live ?? saved;
+  const written = live && addsFields ? withSavedFields(live, item).value : asJson(live ?? saved);
+  return readUnder(written, schemaOf(target.version)).value as unknown as Custom;
+}
+
+/** The live object has the name of the saved one, and is another. */
+export function isReplaced({ action, live, saved }: Item): boolean {
+  return action === "keep" && live !== undefined && !stemsFrom(live, saved);
 }

@@ -1,5 +1,5 @@
 /** Finds a string that some RE2 patterns match and others do not, by running their automata side by side. */
-import { RE2JS } from "re2js";
+import { compilePattern } from "../../schema/patterns.ts";
 
 export interface Language {
   readonly matching: readonly string[];
@@ -50,7 +50,6 @@ const readable = [
   ..."abcdefghijklmnopqrstuvwxyz0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ-._/:!#$%&()*+,;<=>?@[]^`{|}~'\"\\ ",
 ].map((character) => character.charCodeAt(0));
 const maxWork = 2_000_000;
-const programs = new Map<string, Program | undefined>();
 
 /** The shortest one of printable ASCII, if there is such a one, or else the shortest of all. */
 export function stringIn(language: Language): Found {
@@ -68,14 +67,8 @@ export function stringIn(language: Language): Found {
 }
 
 function programOf(pattern: string): Program | undefined {
-  if (!programs.has(pattern)) {
-    try {
-      programs.set(pattern, RE2JS.compile(pattern).re2().prog);
-    } catch {
-      programs.set(pattern, undefined);
-    }
-  }
-  return programs.get(pattern);
+  const regex = compilePattern(pattern);
+  return regex instanceof Error ? undefined : regex.re2().prog;
 }
 
 function isWord(rune: number): boolean {

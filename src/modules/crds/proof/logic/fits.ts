@@ -1,7 +1,7 @@
 /** Whether a value fits the keywords of one node, junctors aside. `undefined` wherever a server might answer either way. */
 import type { Json } from "../../../../formats/json.ts";
 import type { Schema } from "../../api/schema.ts";
-import { conforms, type Verdict } from "../../schema/validate.ts";
+import { conforms, every, type Verdict } from "../../schema/validate.ts";
 import { formatOf, rangeOf } from "./formats.ts";
 
 /** `isExact`: it comes from a rule, and so has the plain meaning of its keywords. */
@@ -14,10 +14,6 @@ const elsewhere: Schema = Object.fromEntries(
     undefined,
   ]),
 );
-
-export function every(verdicts: readonly Verdict[]): Verdict {
-  return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
-}
 
 export function opposite(verdict: Verdict): Verdict {
   return verdict === undefined ? undefined : !verdict;

@@ -1,7 +1,18 @@
 /** The places in an object that the old schema accepts, and what each is to the new schema. */
+
+import { valueAt } from "../../../../formats/field-path.ts";
 import { canonicalJson, isJsonObject, type Json, sameJson } from "../../../../formats/json.ts";
-import { each, own, type ValuePath, valueAt } from "../../api/path.ts";
-import { childOf, childrenOf, hasDefault, preserves, type Schema, typeOf, valuesOf } from "../../api/schema.ts";
+import { each, own, type ValuePath } from "../../api/path.ts";
+import {
+  childOf,
+  childrenOf,
+  hasDefault,
+  preserves,
+  type Schema,
+  typeOf,
+  undeclared,
+  valuesOf,
+} from "../../api/schema.ts";
 import { fits, type Test } from "./fits.ts";
 import { celFormatOf } from "./formats.ts";
 import { type Atom, and, type Formula, not, stated } from "./formula.ts";
@@ -33,8 +44,6 @@ export interface View {
   readonly place: Place;
   readonly schema: Schema;
 }
-
-export const unseen: Schema = { nullable: true, "x-kubernetes-preserve-unknown-fields": true };
 
 export function topPlace(schema: Schema): Place {
   return { key: "self", schema, exists: true, steps: [], children: new Map() };
@@ -106,7 +115,7 @@ export function hasAtLeast(place: Place, count: number): Formula {
 export function schemaUnder(schema: Schema, step: Step): Schema | undefined {
   if (step === itsKey) return { type: "string" };
   const declared = step === each ? (schema.items ?? valuesOf(schema)) : childOf(schema, step);
-  return declared ?? (preserves(schema) ? unseen : undefined);
+  return declared ?? (preserves(schema) ? undeclared : undefined);
 }
 
 export function placeUnder(parent: Place, step: Step): Place {
@@ -115,7 +124,7 @@ export function placeUnder(parent: Place, step: Step): Place {
   const schema = schemaUnder(parent.schema, step);
   const key = `${parent.key}[${typeof step === "string" ? JSON.stringify(step) : step.description}]`;
   const steps: Place["steps"] = parent.steps && [...parent.steps, step];
-  const bare = { ...topPlace(schema ?? unseen), key, steps, isGiven: parent.isGiven };
+  const bare = { ...topPlace(schema ?? undeclared), key, steps, isGiven: parent.isGiven };
   const isOptional = (name: string): boolean =>
     !parent.schema.required?.includes(name) && !hasDefault(own(parent.schema.properties, name));
   const isThere =
@@ -134,7 +143,7 @@ export function placeUnder(parent: Place, step: Step): Place {
 export function viewUnder({ place: parent, schema: above }: View, step: Step): View {
   const [from, to] = [schemaUnder(parent.schema, step), schemaUnder(above, step)];
   const place = placeUnder(parent, step);
-  const schema = to ?? unseen;
+  const schema = to ?? undeclared;
   if (parent.steps && (from && to ? readAlike(from, to) : from === to)) return { place, schema };
   const isNew = parent.steps !== undefined && from === undefined && typeof step === "string";
   if (isNew && !hasDefault(to)) return { place, schema };

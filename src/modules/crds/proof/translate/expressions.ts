@@ -3,8 +3,7 @@
 import { parse } from "@bufbuild/cel";
 import { each, own } from "../../api/path.ts";
 import { type CelRule, valuesOf } from "../../api/schema.ts";
-import { ruleToken, ruleTokens } from "../../diff/constraints.ts";
-import { isTransition } from "../../impact/validation.ts";
+import { isTransition, ruleToken, ruleTokens } from "../../schema/cel/tokens.ts";
 import { and, type Formula } from "../logic/formula.ts";
 import { isSet, itsKey, nameOf, type View, viewUnder } from "../logic/locations.ts";
 

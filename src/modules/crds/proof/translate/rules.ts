@@ -3,8 +3,7 @@
 import { RE2JS } from "re2js";
 import { each, own } from "../../api/path.ts";
 import { type CelRule, typeOf } from "../../api/schema.ts";
-import { ruleKey } from "../../diff/constraints.ts";
-import { isTransition } from "../../impact/validation.ts";
+import { isTransition, ruleKey } from "../../schema/cel/tokens.ts";
 import type { Test } from "../logic/fits.ts";
 import { celFormatOf, formatOf } from "../logic/formats.ts";
 import { and, type Formula, not, or, sizeOf, stated } from "../logic/formula.ts";

@@ -1,7 +1,7 @@
 /** The CEL library converts strings that the server refuses: to it, `duration('')` is zero and `double('a')` is NaN. */
 
 import { own } from "../../api/path.ts";
-import { ruleToken } from "../../diff/constraints.ts";
+import { ruleToken } from "./tokens.ts";
 
 /** Strings that both convert alike. */
 const plain: Readonly<Record<string, string>> = {

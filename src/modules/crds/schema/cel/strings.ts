@@ -1,6 +1,7 @@
 /** The string functions in which the library differs from the server, which counts and compares code points. */
+
 import { type CelFunc, CelScalar, celFunc, celMethod, listType } from "@bufbuild/cel";
-import { RE2JS } from "re2js";
+import { compilePattern } from "../patterns.ts";
 
 const { BOOL, DYN, INT, STRING } = CelScalar;
 const comparisons: Readonly<Record<string, (order: number) => boolean>> = {
@@ -9,8 +10,6 @@ const comparisons: Readonly<Record<string, (order: number) => boolean>> = {
   "_>_": (order) => order > 0,
   "_>=_": (order) => order >= 0,
 };
-const patterns = new Map<string, RE2JS>();
-const maxPatterns = 1000;
 
 export const stringFunctions: readonly CelFunc[] = [
   ...[[] as const, [INT] as const].flatMap((last) => [
@@ -67,11 +66,9 @@ function charAt(this: string, index: bigint): string {
 }
 
 function matches(this: string, pattern: string): boolean {
-  // A rule may take its pattern from the object.
-  if (patterns.size > maxPatterns) patterns.clear();
-  const compiled = patterns.get(pattern) ?? RE2JS.compile(pattern);
-  patterns.set(pattern, compiled);
-  return compiled.matcher(this).find();
+  const regex = compilePattern(pattern);
+  if (regex instanceof Error) throw regex;
+  return regex.matcher(this).find();
 }
 
 function unitsBefore(text: string, index: bigint): number {
