@@ -9,8 +9,8 @@ import { printReport } from "./report.ts";
 type Flags = ClusterChoice & ReportFlags & ReleaseFlags & { failOn: Severity; serverValidate?: boolean };
 
 export async function check(inputs: string[], flags: Flags): Promise<void> {
-  const { failOn, strict: isStrict, serverValidate: asksServer } = flags;
-  const options = { waivers: waiversIn(flags), failOn, isStrict, asksServer, progress: printProgress };
+  const { failOn, strict: isStrict, serverValidate: usesServerValidation } = flags;
+  const options = { waivers: waiversIn(flags), failOn, isStrict, usesServerValidation, progress: printProgress };
   const { report, exitCode } = await connected(flags, (client, namespace) =>
     checkCrds(client, inputReader(inputs), { ...options, choice: releaseChoiceOf(flags, namespace) }),
   );

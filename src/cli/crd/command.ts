@@ -2,14 +2,14 @@ import { Command } from "commander";
 import { parseName, parseNamespace, withClusterFlags } from "../common/flags.ts";
 import {
   dryRunFlag,
-  failing,
-  guarded,
   parseRate,
-  reporting,
-  saving,
   strictFlag,
   timeoutFlag,
-  upgrading,
+  withBackupFlags,
+  withFailOnFlag,
+  withReleaseFlags,
+  withReportFlags,
+  withSafetyFlags,
 } from "./flags.ts";
 
 const sources = "file, folder, kustomization, chart, URL, - or git:REF:PATH";
@@ -19,25 +19,27 @@ export function crdCommand(): Command {
   const online = (name: string, description: string): Command =>
     withClusterFlags(command.command(name)).description(description);
 
-  failing(reporting(command.command("diff")))
+  withFailOnFlag(withReportFlags(command.command("diff")))
     .description("compare two sets of CRDs, with no cluster")
     .argument("<old>", sources)
     .argument("<new>", sources)
     .option("--partial", "do not take a CRD that only OLD has for removed")
     .action(async (old, next, flags) => (await import("./diff.ts")).diff(old, next, flags));
-  upgrading(failing(reporting(online("check", "name the objects and fields that new CRDs would lose or break"))))
+  withReleaseFlags(
+    withFailOnFlag(withReportFlags(online("check", "name the objects and fields that new CRDs would lose or break"))),
+  )
     .argument("<new...>", sources)
     .addOption(strictFlag())
     .option("--server-validate", "have the server decide the rules that cannot be run here, on a throwaway CRD")
     .action(async (next, flags) => (await import("./check.ts")).check(next, flags));
-  upgrading(guarded(reporting(online("apply", "check, back up, and only then apply"))))
+  withReleaseFlags(withSafetyFlags(withReportFlags(online("apply", "check, back up, and only then apply"))))
     .argument("<new...>", sources)
     .addOption(strictFlag())
     .option("--allow-invalid", "go ahead though objects or clients would break")
     .option("--force-conflicts", "take fields over from other managers")
     .addOption(timeoutFlag())
     .action(async (next, flags) => (await import("./apply.ts")).apply(next, flags));
-  saving(online("backup", "save CRDs and their objects, and print the folder"))
+  withBackupFlags(online("backup", "save CRDs and their objects, and print the folder"))
     .argument("[crd...]", "names, as in widgets.example.com", (name: string, earlier: string[] = []) => [
       ...earlier,
       parseName(name),
@@ -61,7 +63,9 @@ export function crdCommand(): Command {
     .option("--force", "take them from another release, or from OLM")
     .addOption(dryRunFlag())
     .action(async (next, flags) => (await import("./adopt.ts")).adopt(next, flags));
-  guarded(reporting(online("migrate-storage", "store every object in the storage version, so that the others can go")))
+  withSafetyFlags(
+    withReportFlags(online("migrate-storage", "store every object in the storage version, so that the others can go")),
+  )
     .argument("<crd>", "its name", parseName)
     .option("--to <version>", "first make this the storage version, as for a rollback", parseName)
     .addOption(strictFlag())

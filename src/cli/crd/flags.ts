@@ -1,7 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseName, parseNamespace, parseTimeout } from "../common/flags.ts";
 
-export function saving(command: Command): Command {
+export function withBackupFlags(command: Command): Command {
   return command
     .option("--backup-dir <folder>", "where each backup gets a new folder", "./keelson-backups")
     .addOption(dryRunFlag());
@@ -17,7 +17,7 @@ export function timeoutFlag(): Option {
     .default(60_000, "60s");
 }
 
-export function reporting(command: Command): Command {
+export function withReportFlags(command: Command): Command {
   return command
     .addOption(
       new Option("-o, --output <format>", "how to print the findings")
@@ -31,7 +31,7 @@ export function reporting(command: Command): Command {
     );
 }
 
-export function failing(command: Command): Command {
+export function withFailOnFlag(command: Command): Command {
   return command.addOption(
     new Option("--fail-on <severity>", "the least severity that exits 1")
       .choices(["loss", "error", "warn"])
@@ -39,8 +39,8 @@ export function failing(command: Command): Command {
   );
 }
 
-export function guarded(command: Command): Command {
-  return saving(command)
+export function withSafetyFlags(command: Command): Command {
+  return withBackupFlags(command)
     .option("--no-backup", "save nothing first")
     .option("--allow-data-loss", "go ahead though data would be lost")
     .option("--allow-unverified", "go ahead though not everything could be checked");
@@ -50,7 +50,7 @@ export function strictFlag(): Option {
   return new Option("--strict", "count pruning of a value that equals its old default as a loss too");
 }
 
-export function upgrading(command: Command): Command {
+export function withReleaseFlags(command: Command): Command {
   return command
     .option("--release <name>", "the Helm release that the input is all of, where that cannot be found", parseName)
     .option("-n, --namespace <name>", "the release's namespace", parseNamespace);

@@ -6,7 +6,7 @@ export type { Capabilities, InputFiles, InputReader, RenderContext } from "./api
 export type { Outcome, Overrides } from "./decide/stop.ts";
 export { diffCrd } from "./diff/diff.ts";
 export type { ReleaseChoice } from "./helm/release-finder.ts";
-export { asData, asMarkdown, asText } from "./report/render.ts";
+export { reportAsData as asData, reportAsMarkdown as asMarkdown, reportAsText as asText } from "./report/render.ts";
 
 function lazy<Args extends unknown[], Result>(
   load: () => Promise<(...args: Args) => Promise<Result>>,

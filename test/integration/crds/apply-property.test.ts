@@ -7,7 +7,7 @@ import { expect, test } from "vitest";
 import { stringifyJson } from "../../../src/formats/json.ts";
 import { inParallel } from "../../../src/kube/async/parallel.ts";
 import { kept, object, text } from "../../../src/modules/crds/api/crd.test-support.ts";
-import { Crd, resourceOf, servedOf } from "../../../src/modules/crds/api/crd.ts";
+import { Crd, resourceOf, servedVersionsOf } from "../../../src/modules/crds/api/crd.ts";
 import { apply } from "../../../src/modules/crds/commands/apply.ts";
 import { admin } from "../../support/cluster/cluster.ts";
 import { conversionBy, startWebhook } from "../../support/crds/conversion.ts";
@@ -146,7 +146,9 @@ async function play(widgets, server, models, { shapes: first, second, webhook, b
       await admin.create(resourceOf(crd, version.name), { metadata: ref(`${name}${twin}`), spec, status });
   };
   const readable = async (crd, name) => {
-    const views = await Promise.all(servedOf(crd).map((one) => admin.get(resourceOf(crd, one.name), ref(name))));
+    const views = await Promise.all(
+      servedVersionsOf(crd).map((one) => admin.get(resourceOf(crd, one.name), ref(name))),
+    );
     return [...new Set(stringifyJson(views.map(({ spec, status }) => [spec, status])).match(/value-\d+-/g))];
   };
   /** A write that the server refuses as invalid loses nothing. */
@@ -168,7 +170,7 @@ async function play(widgets, server, models, { shapes: first, second, webhook, b
   const expected = new Map();
   for (const at of objects.keys()) {
     expected.set(`w${at}`, await readable(liveCrd, `w${at}`));
-    for (const { name } of servedOf(liveCrd)) {
+    for (const { name } of servedVersionsOf(liveCrd)) {
       await rewrite(liveCrd, name, `w${at}-before-${name}`);
       expected.set(`w${at}-after-${name}`, await readable(liveCrd, `w${at}-before-${name}`));
       await admin.delete(resourceOf(liveCrd, name), ref(`w${at}-before-${name}`));
@@ -187,7 +189,7 @@ async function play(widgets, server, models, { shapes: first, second, webhook, b
     );
   for (const at of objects.keys()) {
     await expectWhole(`w${at}`, expected.get(`w${at}`));
-    for (const { name } of stop ? [] : servedOf(now)) {
+    for (const { name } of stop ? [] : servedVersionsOf(now)) {
       await rewrite(now, name, `w${at}-after-${name}`);
       await expectWhole(`w${at}-after-${name}`, expected.get(`w${at}-after-${name}`) ?? expected.get(`w${at}`));
     }

@@ -5,7 +5,7 @@ import { describe, expect, test } from "vitest";
 import { canonicalJson } from "../../../src/formats/json.ts";
 import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
 import { integer, kept, object, ruled, text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
-import { readUnder } from "../../../src/modules/crds/schema/prune.ts";
+import { pruneAndDefault } from "../../../src/modules/crds/schema/prune.ts";
 import { kubernetesMinor } from "../../../tools/programs/versions.ts";
 import { attempt, run } from "../../../tools/shell.ts";
 import { until } from "../../../tools/wait.ts";
@@ -292,7 +292,7 @@ describe.concurrent("keelson crd check", () => {
     for (const before of stored) {
       const [{ spec }, { value: ours, pruned }] = [
         await widgets.get(before.metadata.name),
-        readUnder(before, next.spec.versions[0].schema.openAPIV3Schema),
+        pruneAndDefault(before, next.spec.versions[0].schema.openAPIV3Schema),
       ];
       expect(pruned.length).toBeGreaterThan(20);
       for (const name of Object.keys(fields))

@@ -5,7 +5,7 @@ import { stringifyJson } from "../../../src/formats/json.ts";
 import { hasCode } from "../../../src/kube/errors.ts";
 import { Crd } from "../../../src/modules/crds/api/crd.ts";
 import { diffAll } from "../../../src/modules/crds/diff/diff.ts";
-import { questionOf } from "../../../src/modules/crds/proof/goal.ts";
+import { goalOf } from "../../../src/modules/crds/proof/goal.ts";
 import { refusedUpdate, witnessTo } from "../../../src/modules/crds/proof/witness.ts";
 import { conforms } from "../../../src/modules/crds/schema/validate.ts";
 import { admin } from "../../support/cluster/cluster.ts";
@@ -69,7 +69,7 @@ async function installed(scenario, seed) {
 
 /** For each field, what shows its errors: whole values of the field, and updates from one to another. */
 function evidenceIn({ old, next, findings }) {
-  const ask = ({ probe }) => questionOf({ ...probe, at: probe.at.slice(2) }, { old, next }, true);
+  const ask = ({ probe }) => goalOf({ ...probe, at: probe.at.slice(2) }, { old, next }, true);
   return {
     witnesses: findings
       .filter(({ witness }) => witness !== undefined)

@@ -3,8 +3,8 @@ import { hasCode } from "../../../src/kube/errors.ts";
 import { integer, kept, object, ruled, text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { Crd } from "../../../src/modules/crds/api/crd.ts";
 import { pathText } from "../../../src/modules/crds/api/path.ts";
-import { touchedText } from "../../../src/modules/crds/report/render.ts";
-import { holds } from "../../../src/modules/crds/schema/cel/evaluate.ts";
+import { describeAffected } from "../../../src/modules/crds/report/render.ts";
+import { evaluateRule } from "../../../src/modules/crds/schema/cel/evaluate.ts";
 import { until } from "../../../tools/wait.ts";
 import { admin, kubectl } from "../../support/cluster/cluster.ts";
 import { Widgets } from "../../support/crds/crds.ts";
@@ -89,7 +89,7 @@ async function confirmPredictions(t, widgets, next, names) {
     }
     if (refused.some((write) => write !== "create") && !said.some(({ effect }) => effect === "blocked"))
       wrong.push("the effect");
-    return wrong.length > 0 ? [JSON.stringify({ wrong, refused, spec, status, said: said.map(touchedText) })] : [];
+    return wrong.length > 0 ? [JSON.stringify({ wrong, refused, spec, status, said: said.map(describeAffected) })] : [];
   };
   expect((await Promise.all(names.map(confirm))).flat()).toEqual([]);
   return report;
@@ -265,7 +265,7 @@ describe.concurrent("keelson crd check reads an object as the server will", () =
     for (const a of values) {
       const refusal = await widgets.add("w", { a }).catch((error) => JSON.stringify(error.causes));
       const differing = rules.filter(
-        (rule, index) => holds({ rule }, a, schema) !== !refusal.includes(`rule ${index};`),
+        (rule, index) => evaluateRule({ rule }, a, schema) !== !refusal.includes(`rule ${index};`),
       );
       expect(differing, JSON.stringify(a)).toEqual([]);
     }

@@ -3,10 +3,10 @@ import { pause } from "../../../kube/async/timing.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { Crd, type LiveCrd, servedResourceOf, storageOf } from "../api/crd.ts";
-import { refusalText } from "../api/errors.ts";
+import { Crd, type LiveCrd, servedResourceOf, storageVersionOf } from "../api/crd.ts";
+import { describeRequestError } from "../api/errors.ts";
 import { objectRefs } from "../observe/objects.ts";
-import { relabel } from "./repair-managed-fields.ts";
+import { repairObject } from "./repair-managed-fields.ts";
 
 export interface RewriteOptions {
   /** Objects to rewrite each second. */
@@ -19,7 +19,7 @@ const settleMs = 10_000;
 
 /** Stores every object in the storage version, and then drops the other versions from `status.storedVersions`. */
 export async function rewriteStorage(client: Client, crd: LiveCrd, options: RewriteOptions): Promise<void> {
-  const [{ name }, storage] = [crd.metadata, storageOf(crd).name];
+  const [{ name }, storage] = [crd.metadata, storageVersionOf(crd).name];
   options.progress(`Waiting ${settleMs / 1000} s for every API server to store ${storage}.`);
   await pause(settleMs, undefined);
   await unchanged(client, crd);
@@ -51,8 +51,8 @@ async function rewriteObjects(client: Client, crd: LiveCrd, { qps, progress }: R
     // An empty patch is stored only if the encoding changes, so a repeat writes nothing.
     const rewrite = (): Promise<KubeObject | undefined> =>
       client.patch(resource, ref, "merge", {}).catch(ignoring(404));
-    await relabel(client, crd, rewrite, (version) => version !== storageOf(crd).name).catch((error: unknown) =>
-      failures.push(`${keyOf(ref)}: ${refusalText(error)}`),
+    await repairObject(client, crd, rewrite, (version) => version !== storageVersionOf(crd).name).catch(
+      (error: unknown) => failures.push(`${keyOf(ref)}: ${describeRequestError(error)}`),
     );
     if ((index + 1) % 200 === 0) progress(`${index + 1} of ${refs.length} objects rewritten`);
   });

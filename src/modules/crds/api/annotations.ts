@@ -27,7 +27,7 @@ export function originEntryOf({ metadata }: KubeObject, apiVersion: string): Jso
 }
 
 /** Whether `live` is the object that was saved, or was restored from it. */
-export function stemsFrom(live: KubeObject, { metadata: { uid } }: KubeObject): boolean {
+export function isSameOrRestored(live: KubeObject, { metadata: { uid } }: KubeObject): boolean {
   const path = `.metadata.annotations.${originPrefix}${uid}`;
   return live.metadata.uid === uid || entriesOf(live).some((entry) => leavesOf(fieldsOf(entry)).includes(path));
 }

@@ -6,29 +6,29 @@ import { pathText, type SchemaPath } from "./path.ts";
 /** A finding that does not know its CRD and version yet. */
 export type Change = Omit<Finding, "crd" | "version">;
 
-export interface Details extends Omit<Probe, "at"> {
+export interface ChangeDetails extends Omit<Probe, "at"> {
   readonly severity?: Severity;
   readonly old?: unknown;
   readonly new?: unknown;
 }
 
 /** Of a CRD or a version as a whole. */
-export function change(rule: Rule, message: string, details: Details = {}): Change {
+export function change(rule: Rule, message: string, details: ChangeDetails = {}): Change {
   const { severity = rules[rule], old, new: next } = details;
   return { rule, severity, path: "", old: old as Json | undefined, new: next as Json | undefined, message };
 }
 
-export function changeAt(at: SchemaPath, rule: Rule, message: string, details: Details = {}): Change {
-  const { demands, before, cel } = details;
-  return { ...change(rule, message, details), path: pathText(at), probe: { at, demands, before, cel } };
+export function changeAt(at: SchemaPath, rule: Rule, message: string, details: ChangeDetails = {}): Change {
+  const { constraints, before, cel } = details;
+  return { ...change(rule, message, details), path: pathText(at), probe: { at, constraints, before, cel } };
 }
 
-export function brief(value: unknown): string {
+export function briefJson(value: unknown): string {
   return value === undefined ? "none" : headBytes(stringifyJson(value), 120);
 }
 
 /** Absent, null, false and empty all say the same to the server. */
-export function given<T>(value: T): T | undefined {
+export function unlessEmpty<T>(value: T): T | undefined {
   const isEmpty = value === null || value === false || value === "" || (Array.isArray(value) && value.length === 0);
   return isEmpty ? undefined : value;
 }

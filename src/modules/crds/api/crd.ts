@@ -100,18 +100,18 @@ export function versionOf({ spec }: Crd, name: string): Version | undefined {
   return spec.versions.find((version) => version.name === name);
 }
 
-export function storageOf({ spec }: Crd): Version {
+export function storageVersionOf({ spec }: Crd): Version {
   return spec.versions.find(({ storage }) => storage) as Version;
 }
 
 /** The storage version first, if it is served. */
-export function servedOf({ spec }: Crd): Version[] {
+export function servedVersionsOf({ spec }: Crd): Version[] {
   return spec.versions.filter(({ served }) => served).sort((a, b) => Number(!a.storage) - Number(!b.storage));
 }
 
 /** The versions that objects may be stored in. A file does not know its past, so there it is the storage version. */
-export function storedOf(crd: Crd): readonly string[] {
-  return crd.status?.storedVersions?.length ? crd.status.storedVersions : [storageOf(crd).name];
+export function storedVersionsOf(crd: Crd): readonly string[] {
+  return crd.status?.storedVersions?.length ? crd.status.storedVersions : [storageVersionOf(crd).name];
 }
 
 export function schemaOf({ schema }: Version): Schema {
@@ -128,14 +128,14 @@ export function webhookOf(crd: Crd): Webhook | undefined {
 }
 
 /** Where the webhook is. `undefined` if there is none. */
-export function addressOf(crd: Crd): Json | undefined {
+export function webhookAddressOf(crd: Crd): Json | undefined {
   const { url, service } = webhookOf(crd)?.clientConfig ?? {};
   return url ?? (service && { port: 443, ...service });
 }
 
 /** Where its objects are read and written when any version will do. */
 export function servedResourceOf(crd: Crd): Resource {
-  return resourceOf(crd, (servedOf(crd)[0] ?? storageOf(crd)).name);
+  return resourceOf(crd, (servedVersionsOf(crd)[0] ?? storageVersionOf(crd)).name);
 }
 
 export function resourceOf({ spec }: Crd, version: string): Resource {
@@ -152,6 +152,6 @@ export function asJson(object: object): JsonObject {
   return object as JsonObject;
 }
 
-export function groupIn(crdName: string): string {
+export function groupOfCrdName(crdName: string): string {
   return crdName.slice(crdName.indexOf(".") + 1);
 }

@@ -4,19 +4,19 @@ import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
 
 /** Why a write of a custom object failed. The words of validation, or of a webhook, could quote its values. */
-export function refusalText(error: unknown): string {
+export function describeRequestError(error: unknown): string {
   if (!(error instanceof ApiError)) return messageOf(error);
   const { answer, fields, deniedBy } = summarizeError(error);
   // These name a right, a namespace or a conversion webhook, and no value.
   const isConversion = error.code === 500 && /conversion webhook for .* failed/.test(error.message);
   if (deniedBy !== undefined || error.code === 404 || isConversion) return messageOf(error);
-  const [, judge] =
+  const [, refuser] =
     /((?:webhook|ValidatingAdmissionPolicy) ["'][\w.-]+["'])(?: denied| with binding|: )/.exec(error.message) ?? [];
-  return `${answer}${fields && ` for ${fields}`}${judge ? `, because of the ${judge}` : ""}`;
+  return `${answer}${fields && ` for ${fields}`}${refuser ? `, because of the ${refuser}` : ""}`;
 }
 
 /** The CRD was changed by someone else after it was checked. */
-export class Stale extends Error {}
+export class StaleCrdError extends Error {}
 
 /** A conversion webhook failed. The message never includes the webhook's own, which could quote an object. */
 export class WebhookError extends Error {}

@@ -60,7 +60,7 @@ export type Effect = "pruned" | "invalid" | "blocked" | "defaulted";
 export const operations = ["read", "update", "status", "edit", "apply", "create"] as const;
 export type Operation = (typeof operations)[number];
 
-export interface Touched {
+export interface AffectedObject {
   readonly namespace: string | undefined;
   readonly name: string;
   readonly path: string;
@@ -78,13 +78,13 @@ export interface Touched {
 export interface Probe {
   readonly at: SchemaPath;
   /** What a value there must satisfy from now on, if it satisfied `before` until now. */
-  readonly demands?: Schema;
+  readonly constraints?: Schema;
   readonly before?: Schema;
   readonly cel?: { readonly rule: CelRule; readonly schema: Schema };
   /** For a change that is proved harmless, the error that it is all the same for an object that breaks the old schema. */
-  readonly unproved?: Finding;
+  readonly withoutProof?: Finding;
   /** For such an error, the finding to give if no object fails it. */
-  readonly proved?: Finding;
+  readonly withProof?: Finding;
 }
 
 export interface Finding {
@@ -106,7 +106,7 @@ export interface Finding {
   readonly probe?: Probe;
   /** How many objects it touches, once they have all been read. */
   readonly count?: number;
-  readonly objects?: readonly Touched[];
+  readonly objects?: readonly AffectedObject[];
   readonly ignored?: boolean;
 }
 
@@ -145,16 +145,16 @@ export function asUnverified({ crd, version, path, rule, message }: Finding): Un
 }
 
 /** One report of all, sorted, with what is waived marked as such. */
-export function joined(reports: readonly Report[], waivers: readonly Waiver[] = []): Report {
-  const marked = <T extends Unverified>(all: readonly T[]): T[] =>
+export function mergeReports(reports: readonly Report[], waivers: readonly Waiver[] = []): Report {
+  const markAndSort = <T extends Unverified>(all: readonly T[]): T[] =>
     all
-      .map((one) => (waivers.some((waiver) => waives(waiver, one)) ? { ...one, ignored: true } : one))
+      .map((one) => (waivers.some((waiver) => isWaivedBy(waiver, one)) ? { ...one, ignored: true } : one))
       .map((one) => ({ one, key: [one.crd, one.version, one.path, one.rule, one.message].join("\0") }))
       .sort((a, b) => (a.key < b.key ? -1 : Number(a.key > b.key)))
       .map(({ one }) => one);
   return {
-    findings: marked(reports.flatMap(({ findings }) => findings)),
-    unverified: marked(reports.flatMap(({ unverified }) => unverified)),
+    findings: markAndSort(reports.flatMap(({ findings }) => findings)),
+    unverified: markAndSort(reports.flatMap(({ unverified }) => unverified)),
     lossTokens: Object.assign({}, ...reports.map(({ lossTokens }) => lossTokens)),
   };
 }
@@ -168,22 +168,22 @@ export function parseWaiver(text: string): Waiver {
   throw new Error(`--ignore: there is no rule "${rule}"${meant ? `; did you mean ${meant}?` : ""}`);
 }
 
-function waives({ rule, crd, path }: Waiver, one: Unverified): boolean {
+function isWaivedBy({ rule, crd, path }: Waiver, one: Unverified): boolean {
   return rule === one.rule && (!crd || crd === one.crd) && (path === undefined || path === one.path);
 }
 
 /** `report` with what a later check adds to it. A finding that both have stands once, with the objects of both. */
-export function withLate(report: Report, late: Report): Report {
+export function addLateFindings(report: Report, late: Report): Report {
   const idOf = ({ crd, version, path, rule, message }: Unverified): string =>
     JSON.stringify([crd, version, path, rule, message]);
   const lateById = new Map(late.findings.map((one) => [idOf(one), one]));
   const findings = report.findings.map((finding): Finding => {
-    const twin = lateById.get(idOf(finding));
-    if (twin === undefined) return finding;
+    const duplicate = lateById.get(idOf(finding));
+    if (duplicate === undefined) return finding;
     lateById.delete(idOf(finding));
-    const all = [...(finding.objects ?? []), ...(twin.objects ?? [])];
+    const all = [...(finding.objects ?? []), ...(duplicate.objects ?? [])];
     const objects = [...new Map(all.map((one) => [`${keyOf(one)} ${one.path} ${one.effect}`, one])).values()];
-    const severity = severities.find((grade) => grade === finding.severity || grade === twin.severity) ?? "loss";
+    const severity = severities.find((grade) => grade === finding.severity || grade === duplicate.severity) ?? "loss";
     return { ...finding, severity, objects, count: new Set(objects.map(keyOf)).size };
   });
   const unverified = new Map([...report.unverified, ...late.unverified].map((one) => [idOf(one), one]));

@@ -16,7 +16,7 @@ export function releaseOf({ metadata: { labels, annotations } }: Pick<Crd, "meta
   return labels?.[managedBy] === "Helm" && name && namespace ? { name, namespace } : undefined;
 }
 
-export function marksOf({ name, namespace }: Release): {
+export function releaseMetadataOf({ name, namespace }: Release): {
   labels: Record<string, string>;
   annotations: Record<string, string>;
 } {

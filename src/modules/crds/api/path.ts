@@ -21,7 +21,7 @@ export function isUnder(path: ValuePath, top: SchemaPath | ValuePath): boolean {
 }
 
 /** Never an inherited property, so `__proto__` and `constructor` are keys like any other. */
-export function own<T>(fields: Readonly<Record<string, T | undefined>> | undefined, key: string): T | undefined {
+export function ownField<T>(fields: Readonly<Record<string, T | undefined>> | undefined, key: string): T | undefined {
   return fields && Object.hasOwn(fields, key) ? fields[key] : undefined;
 }
 

@@ -1,6 +1,6 @@
 /** A CRD's structural schema. */
 import { isJsonObject, type Json } from "../../../formats/json.ts";
-import { each, own, pathText, type SchemaPath, type ValuePath } from "./path.ts";
+import { each, ownField, pathText, type SchemaPath, type ValuePath } from "./path.ts";
 
 export interface CelRule {
   readonly rule: string;
@@ -50,7 +50,7 @@ export const resourceFields: readonly string[] = ["apiVersion", "kind", "metadat
 export const empty: Schema = {};
 const maxDepth = 200;
 
-export function preserves(schema: Schema): boolean {
+export function preservesUnknownFields(schema: Schema): boolean {
   return schema["x-kubernetes-preserve-unknown-fields"] === true;
 }
 
@@ -72,12 +72,12 @@ export function rulesOf(schema: Schema): readonly CelRule[] {
 }
 
 /** The schema of a map's values. `true` and `false` both keep the keys, and nothing beneath them. */
-export function valuesOf({ additionalProperties }: Schema): Schema | undefined {
+export function mapValuesOf({ additionalProperties }: Schema): Schema | undefined {
   return typeof additionalProperties === "boolean" ? empty : (additionalProperties ?? undefined);
 }
 
 export function childOf(schema: Schema, step: string | number): Schema | undefined {
-  return typeof step === "number" ? schema.items : (own(schema.properties, step) ?? valuesOf(schema));
+  return typeof step === "number" ? schema.items : (ownField(schema.properties, step) ?? mapValuesOf(schema));
 }
 
 export function schemaAt(root: Schema, path: ValuePath): Schema | undefined {
@@ -85,7 +85,7 @@ export function schemaAt(root: Schema, path: ValuePath): Schema | undefined {
 }
 
 export function childrenOf(schema: Schema): (readonly [step: SchemaPath[number], child: Schema])[] {
-  const repeated = schema.items ?? valuesOf(schema);
+  const repeated = schema.items ?? mapValuesOf(schema);
   return [...Object.entries(schema.properties ?? {}), ...(repeated ? [[each, repeated] as const] : [])];
 }
 

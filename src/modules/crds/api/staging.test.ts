@@ -1,6 +1,14 @@
 import { expect, test } from "vitest";
 import { crdWith, integer, object, ruled, text, version } from "./crd.test-support.ts";
-import { refuseStaged, relaxed, staged, stagingFor, stagingManager, stagingVersion, unstaged } from "./staging.ts";
+import {
+  refuseStaged,
+  relaxedSchema,
+  staged,
+  stagingFor,
+  stagingManager,
+  stagingVersion,
+  unstaged,
+} from "./staging.ts";
 
 const v1 = version("v1", { a: { ...text, maxLength: 3 } }, { subresources: { status: {} } });
 const entry = (manager, ...fields) => ({
@@ -14,9 +22,9 @@ const converted = managed(crdWith([v1], { conversion: { strategy: "Webhook" } })
 
 test.for([
   ["nothing is needed", plain, {}, undefined],
-  ["a version is added, though there are objects", plain, { takesStatus: true, hasObjects: true }, stagingVersion],
-  ["with a webhook, the subresource goes", converted, { takesStatus: true }, { ...v1, subresources: {} }],
-  ["but never from objects in use", converted, { takesStatus: true, hasObjects: true }, undefined],
+  ["a version is added, though there are objects", plain, { writesStatus: true, hasObjects: true }, stagingVersion],
+  ["with a webhook, the subresource goes", converted, { writesStatus: true }, { ...v1, subresources: {} }],
+  ["but never from objects in use", converted, { writesStatus: true, hasObjects: true }, undefined],
 ])("%s", ([, crd, needs, expected]) => {
   expect(stagingFor(crd, v1, needs)).toEqual(expected);
 });
@@ -36,7 +44,7 @@ test("a relaxed schema keeps fields, defaults and list keys, even fields that ar
     },
     { required: ["list"], oneOf: [{ required: ["map"] }] },
   );
-  expect(relaxed(strict)).toEqual(
+  expect(relaxedSchema(strict)).toEqual(
     object({
       pattern: { ...text, default: "a" },
       list: keyed(object({ k: text, v: integer }, { required: ["k"] })),

@@ -20,7 +20,7 @@ export const stagingVersion: Version = {
 const recordAnnotation = "keelson.dev/before-restore";
 const recordPrefix = "1:";
 /** The keywords that a relaxed schema lacks. */
-export const constraints =
+export const constraintKeywords =
   /^((min|max|exclusive).*|required|multipleOf|pattern|format|enum|(all|any|one)Of|not|.*-validations)$/;
 
 /** What is needed to put the CRD back. It is kept on the CRD, so that it outlives a run that is killed. */
@@ -32,38 +32,41 @@ interface StagingRecord {
 }
 
 export interface StagingNeeds {
-  readonly takesStatus: boolean;
-  readonly takesInvalid: boolean;
+  readonly writesStatus: boolean;
+  readonly writesInvalid: boolean;
   readonly hasObjects: boolean;
 }
 
 /** The version to write objects through, if the real one will not do. `crd` may be staged already. */
 export function stagingFor(crd: Crd, real: Version, needs: StagingNeeds): Version | undefined {
-  const { takesStatus, takesInvalid, hasObjects } = needs;
+  const { writesStatus, writesInvalid, hasObjects } = needs;
   const isStaged = versionOf(crd, stagingVersion.name) !== undefined;
-  if (!hasWebhook(crd)) return takesStatus || takesInvalid || isStaged ? stagingVersion : undefined;
+  if (!hasWebhook(crd)) return writesStatus || writesInvalid || isStaged ? stagingVersion : undefined;
   // A webhook cannot convert a version that it does not know, so the real one is changed.
   const current = versionOf(crd, real.name) ?? real;
   const version = {
     ...current,
-    ...(takesInvalid && { schema: { openAPIV3Schema: relaxed(schemaOf(current)) } }),
+    ...(writesInvalid && { schema: { openAPIV3Schema: relaxedSchema(schemaOf(current)) } }),
     // Objects that are in use would lose their controller's writes without the subresource.
-    ...(takesStatus && !hasObjects && { subresources: { ...current.subresources, status: undefined } }),
+    ...(writesStatus && !hasObjects && { subresources: { ...current.subresources, status: undefined } }),
   };
   return sameJson(version, real) ? undefined : version;
 }
 
 /** It prunes, defaults and merges as before, and checks little more than types. */
-export function relaxed(schema: Schema, mapKeys: readonly string[] = []): Schema {
+export function relaxedSchema(schema: Schema, mapKeys: readonly string[] = []): Schema {
   const { properties, items, additionalProperties } = schema;
   // The server demands that the keys of a list be required.
   const required = schema.required?.filter((key) => mapKeys.includes(key));
   return {
-    ...Object.fromEntries(Object.entries(schema).filter(([keyword]) => !constraints.test(keyword))),
+    ...Object.fromEntries(Object.entries(schema).filter(([keyword]) => !constraintKeywords.test(keyword))),
     required: required?.length ? required : undefined,
-    properties: properties && Object.fromEntries(Object.entries(properties).map(([key, one]) => [key, relaxed(one)])),
-    items: items && relaxed(items, schema["x-kubernetes-list-map-keys"]),
-    additionalProperties: isJsonObject(additionalProperties) ? relaxed(additionalProperties) : additionalProperties,
+    properties:
+      properties && Object.fromEntries(Object.entries(properties).map(([key, one]) => [key, relaxedSchema(one)])),
+    items: items && relaxedSchema(items, schema["x-kubernetes-list-map-keys"]),
+    additionalProperties: isJsonObject(additionalProperties)
+      ? relaxedSchema(additionalProperties)
+      : additionalProperties,
   };
 }
 
@@ -84,7 +87,7 @@ export function staged(crd: Crd, version: Version | undefined, isNew: boolean): 
 
 /** The CRD as it was before it was staged. If somebody has written its versions since, theirs stand. */
 export function unstaged<T extends Crd>(crd: T): T {
-  const record = recordOn(crd);
+  const record = stagingRecordOf(crd);
   if (record === undefined) return crd;
   const others = entriesOf(crd as KubeObject).filter(({ manager }) => manager !== stagingManager);
   const isSuperseded = others.some((entry) => leavesOf(fieldsOf(entry)).includes(".spec.versions"));
@@ -108,7 +111,7 @@ export function refuseStaged({ metadata: { name, annotations } }: Crd): void {
   );
 }
 
-export function recordOn({ metadata }: Crd): StagingRecord | undefined {
+export function stagingRecordOf({ metadata }: Crd): StagingRecord | undefined {
   const text = metadata.annotations?.[recordAnnotation];
   if (text === undefined) return undefined;
   try {

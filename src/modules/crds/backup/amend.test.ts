@@ -2,8 +2,8 @@ import { cp, mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { amend } from "./amend.ts";
-import { objectsIn, openBackup } from "./format.ts";
+import { amendBackup } from "./amend.ts";
+import { openBackup, savedObjectsOf } from "./format.ts";
 
 const name = "relics.format-one.test.keelson.dev";
 
@@ -17,7 +17,7 @@ async function copied(t) {
 async function objectsAt(folder) {
   const backup = await openBackup(folder);
   const objects = [];
-  for await (const object of objectsIn(backup, backup.index.crds[0].objects[0])) objects.push(object);
+  for await (const object of savedObjectsOf(backup, backup.index.crds[0].objects[0])) objects.push(object);
   return objects;
 }
 
@@ -25,10 +25,10 @@ test("replaces and adds objects by namespace and name, and leaves no stale file"
   const backup = await copied(t);
   const [first] = await objectsAt(backup.folder);
   const namesake = { ...first, metadata: { ...first.metadata, namespace: "other" } };
-  const added = await amend(backup, name, "v1", [namesake]);
+  const added = await amendBackup(backup, name, "v1", [namesake]);
   expect(await objectsAt(backup.folder)).toEqual([first, namesake]);
   const changed = { ...first, spec: { id: 2 } };
-  await amend(added, name, "v1", [first, changed]);
+  await amendBackup(added, name, "v1", [first, changed]);
   expect(await objectsAt(backup.folder)).toEqual([namesake, changed]);
   expect(await readdir(backup.folder)).toHaveLength(3);
 });
@@ -42,6 +42,6 @@ test("a write that fails half way leaves the backup as it was", async (t) => {
       throw new Error("disk full");
     },
   };
-  await expect(amend(backup, name, "v1", [unwritable])).rejects.toThrow("disk full");
+  await expect(amendBackup(backup, name, "v1", [unwritable])).rejects.toThrow("disk full");
   expect(await objectsAt(backup.folder)).toEqual(before);
 });

@@ -3,13 +3,13 @@ import { rm } from "node:fs/promises";
 import { join } from "node:path";
 import { stringifyJson } from "../../../formats/json.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { type Backup, objectsIn, writeIndex, writePrivately } from "./format.ts";
+import { type Backup, savedObjectsOf, writeIndex, writePrivately } from "./format.ts";
 
 /**
  * Replaces or adds objects, by namespace and name, in one saved version. They go to a new file and the index then
  * switches to it, so the folder is a whole backup at every instant. Go on with the result: `backup` is out of date.
  */
-export async function amend(
+export async function amendBackup(
   backup: Backup,
   crdName: string,
   version: string,
@@ -24,7 +24,7 @@ export async function amend(
   const latest = new Map(objects.map((object) => [keyOf(object.metadata), object]));
   let count = latest.size;
   const lines = async function* (): AsyncGenerator<string> {
-    for await (const object of objectsIn(backup, old)) {
+    for await (const object of savedObjectsOf(backup, old)) {
       if (latest.has(keyOf(object.metadata))) continue;
       count += 1;
       yield `${stringifyJson(object)}\n`;

@@ -8,7 +8,7 @@ import * as z from "zod/mini";
 import { type JsonObject, parseJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { type Crd, crdIn, groupIn } from "../api/crd.ts";
+import { type Crd, crdIn, groupOfCrdName } from "../api/crd.ts";
 
 export const indexName = "index.json";
 
@@ -46,13 +46,13 @@ const formatOne = z.object({
 /** A reader of format 1 would pass over `owned` and restore half of the backup, so this has a version of its own. */
 const formatTwo = z.extend(formatOne, { version: z.literal(2), owned: z.extend(part, { count: z.int() }) });
 const index = z.union([formatOne, formatTwo]);
-export type Index = z.infer<typeof index>;
-export type Entry = Index["crds"][number];
+export type BackupIndex = z.infer<typeof index>;
+export type IndexEntry = BackupIndex["crds"][number];
 export type Children = z.infer<typeof children>;
 
 export interface Backup {
   readonly folder: string;
-  readonly index: Index;
+  readonly index: BackupIndex;
 }
 
 /** Resolves to its SHA-256 once it is on disk. */
@@ -96,14 +96,14 @@ export function ownedGapsIn({ index }: Backup): string[] {
   };
   return [
     ...gap(Object.entries(left), "--owned"),
-    ...children.flatMap(({ crd, kind, objects }) => gap([[kind, objects.length]], `--group ${groupIn(crd)}`)),
+    ...children.flatMap(({ crd, kind, objects }) => gap([[kind, objects.length]], `--group ${groupOfCrdName(crd)}`)),
     ...[...unread, ...unreadChildren].map((reason) => `It is not known what the backup's objects own among ${reason}`),
   ];
 }
 
 /** Throws unless every file is there, and is as it was written. */
 export async function openBackup(folder: string): Promise<Backup> {
-  const damaged = (why: string): Error => notWhole(folder, why);
+  const damaged = (why: string): Error => damagedBackupError(folder, why);
   const text = await readFile(join(folder, indexName), "utf8").catch((error: unknown) => {
     throw damaged(messageOf(error));
   });
@@ -127,31 +127,34 @@ export async function openBackup(folder: string): Promise<Backup> {
   return backup;
 }
 
-export function parseIndex(text: string, folder: string): Index {
+export function parseIndex(text: string, folder: string): BackupIndex {
   let found: { readonly version?: unknown } | null;
   try {
     found = JSON.parse(text);
   } catch {
-    throw notWhole(folder, `${indexName} is not JSON`);
+    throw damagedBackupError(folder, `${indexName} is not JSON`);
   }
   const version = typeof found?.version === "number" ? found.version : 1;
   if (version !== 1 && version !== 2)
     throw new Error(`${folder} is in format ${version}, which this Keelson does not know`);
   const { data } = index.safeParse(found);
-  if (data === undefined) throw notWhole(folder, `${indexName} is not an index in format ${version}`);
+  if (data === undefined) throw damagedBackupError(folder, `${indexName} is not an index in format ${version}`);
   return data;
 }
 
-function notWhole(folder: string, why: string): Error {
+function damagedBackupError(folder: string, why: string): Error {
   return new Error(`${folder} is not a whole backup: ${why}`);
 }
 
-export async function definitionIn({ folder }: Backup, { definition }: Entry): Promise<Crd> {
+export async function definitionIn({ folder }: Backup, { definition }: IndexEntry): Promise<Crd> {
   const path = join(folder, definition.file);
   return crdIn(parseJson(await readFile(path, "utf8")) as JsonObject, path);
 }
 
-export async function* objectsIn({ folder }: Backup, { file }: { readonly file: string }): AsyncGenerator<KubeObject> {
+export async function* savedObjectsOf(
+  { folder }: Backup,
+  { file }: { readonly file: string },
+): AsyncGenerator<KubeObject> {
   // Not readline, which also ends a line at U+2028.
   let rest = "";
   for await (const chunk of createReadStream(join(folder, file), "utf8")) {

@@ -3,32 +3,32 @@
 import { ConfigMap, Secret } from "../../../kube/objects/kinds.ts";
 import { type KubeObject, keyOf, type Resource } from "../../../kube/objects/object.ts";
 
-export interface Claim extends KubeObject {
+export interface PersistentVolumeClaim extends KubeObject {
   readonly spec?: { readonly volumeName?: string };
   readonly status?: unknown;
 }
 
-export interface Volume extends KubeObject {
+export interface PersistentVolume extends KubeObject {
   readonly spec: {
     readonly persistentVolumeReclaimPolicy?: string;
     readonly claimRef?: { readonly namespace?: string; readonly name: string; readonly uid?: string };
   };
 }
 
-export const Claim: Resource<Claim> = {
+export const PersistentVolumeClaim: Resource<PersistentVolumeClaim> = {
   apiVersion: "v1",
   kind: "PersistentVolumeClaim",
   plural: "persistentvolumeclaims",
   namespaced: true,
 };
-export const Volume: Resource<Volume> = {
+export const PersistentVolume: Resource<PersistentVolume> = {
   apiVersion: "v1",
   kind: "PersistentVolume",
   plural: "persistentvolumes",
   namespaced: false,
 };
 
-export const savedKinds: readonly Resource[] = [Secret, ConfigMap, Claim];
+export const savedKinds: readonly Resource[] = [Secret, ConfigMap, PersistentVolumeClaim];
 
 export function ownedResourceOf({ kind }: KubeObject): Resource {
   const resource = savedKinds.find((one) => one.kind === kind);
@@ -44,18 +44,18 @@ const bindingAnnotations = [
 ];
 
 /** A claim without the record of its binding. It still names its volume. Other objects stay as they are. */
-export function unbound(object: KubeObject): KubeObject {
-  if (object.kind !== Claim.kind) return object;
-  const { status: _, metadata, ...claim } = object as Claim;
+export function withoutBinding(object: KubeObject): KubeObject {
+  if (object.kind !== PersistentVolumeClaim.kind) return object;
+  const { status: _, metadata, ...claim } = object as PersistentVolumeClaim;
   const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => !bindingAnnotations.includes(key));
   return { ...claim, metadata: { ...metadata, annotations: Object.fromEntries(kept) } };
 }
 
 /** Why the claim cannot have this volume again. */
-export function volumeProblem(claim: KubeObject, volume: Volume | undefined): string | undefined {
+export function volumeProblem(pvc: KubeObject, volume: PersistentVolume | undefined): string | undefined {
   if (volume === undefined || volume.metadata.deletionTimestamp) return "is gone";
   const { claimRef, persistentVolumeReclaimPolicy } = volume.spec;
-  if (claimRef && keyOf(claimRef) !== keyOf(claim.metadata)) return `now belongs to the claim ${keyOf(claimRef)}`;
+  if (claimRef && keyOf(claimRef) !== keyOf(pvc.metadata)) return `now belongs to the claim ${keyOf(claimRef)}`;
   if (claimRef?.uid && persistentVolumeReclaimPolicy !== "Retain")
     return "is being reclaimed, as its policy is not Retain";
   return undefined;
@@ -65,7 +65,10 @@ export function volumeProblem(claim: KubeObject, volume: Volume | undefined): st
  * The volume as it must be written before the missing PVC is created: free of the PVC's old UID, and reserved for its
  * name. `undefined` if it is so already. Throws if the PVC cannot have the volume again.
  */
-export function reservedVolume(pvc: Claim, volume: Volume | undefined): Volume | undefined {
+export function reservedVolume(
+  pvc: PersistentVolumeClaim,
+  volume: PersistentVolume | undefined,
+): PersistentVolume | undefined {
   const problem = volumeProblem(pvc, volume);
   if (volume === undefined || problem !== undefined)
     throw new Error(
@@ -73,6 +76,6 @@ export function reservedVolume(pvc: Claim, volume: Volume | undefined): Volume |
     );
   if (volume.spec.claimRef && !volume.spec.claimRef.uid) return undefined;
   const { namespace, name } = pvc.metadata;
-  const claimRef = { apiVersion: Claim.apiVersion, kind: Claim.kind, namespace, name };
+  const claimRef = { apiVersion: PersistentVolumeClaim.apiVersion, kind: PersistentVolumeClaim.kind, namespace, name };
   return { ...volume, spec: { ...volume.spec, claimRef } };
 }

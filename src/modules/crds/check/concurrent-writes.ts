@@ -3,12 +3,12 @@ import type { JsonObject } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { isLater } from "../../../kube/client/resource-versions.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { type LiveCrd, schemaOf, servedOf, type Version } from "../api/crd.ts";
+import { type LiveCrd, schemaOf, servedVersionsOf, type Version } from "../api/crd.ts";
 import type { Report } from "../api/finding.ts";
 import type { ObjectWatch } from "../observe/object-watch.ts";
-import { addBack } from "../schema/missing-fields.ts";
+import { addMissingFields } from "../schema/missing-fields.ts";
 import { checkData, type DataOptions } from "./data.ts";
-import type { Plan } from "./update.ts";
+import type { CheckedPlan } from "./update.ts";
 
 /** CRDs and their objects are in one store, whose revision only grows. */
 export function isWrittenAfter({ metadata }: KubeObject, crd: LiveCrd): boolean {
@@ -16,19 +16,19 @@ export function isWrittenAfter({ metadata }: KubeObject, crd: LiveCrd): boolean 
 }
 
 /** Has only the findings that touch one of the states that `isMeant` picks. */
-export async function checkArrivals(
+export async function checkConcurrentWrites(
   client: Client,
-  { live, next, differences }: Plan,
+  { live, next, differences }: CheckedPlan,
   watch: ObjectWatch,
   options: DataOptions,
-  isMeant: (state: KubeObject) => boolean = () => true,
+  isWanted: (state: KubeObject) => boolean = () => true,
 ): Promise<Report> {
-  const statesIn = (version: string): KubeObject[] => watch.statesIn(version).flat().filter(isMeant);
-  const hasArrivals = live !== undefined && servedOf(live).some(({ name }) => statesIn(name).length > 0);
+  const statesIn = (version: string): KubeObject[] => watch.statesIn(version).flat().filter(isWanted);
+  const hasWrites = live !== undefined && servedVersionsOf(live).some(({ name }) => statesIn(name).length > 0);
   const list = async function* (version: string): AsyncGenerator<{ items: KubeObject[]; first: boolean }> {
     yield { items: statesIn(version), first: true };
   };
-  const { findings = [], unverified = [] } = hasArrivals
+  const { findings = [], unverified = [] } = hasWrites
     ? await checkData(client, live, next, differences, options, list)
     : {};
   const unwatched = [...watch.failures].map(([version, why]) => ({
@@ -43,10 +43,10 @@ export async function checkArrivals(
 }
 
 /** The objects that `late` names. A write under the new schema may have erased a value, so each has those of all its states. */
-export function touchedArrivals(watch: ObjectWatch, version: Version, late: Report): KubeObject[] {
+export function affectedConcurrentWrites(watch: ObjectWatch, version: Version, late: Report): KubeObject[] {
   const keys = new Set(late.findings.flatMap(({ objects = [] }) => objects.map(keyOf)));
-  const touched = watch.statesIn(version.name).filter(([state]) => state && keys.has(keyOf(state.metadata)));
-  return (touched as unknown as JsonObject[][]).map((states) =>
-    states.reduceRight((later, state) => addBack(later, state, schemaOf(version)).value),
+  const affected = watch.statesIn(version.name).filter(([state]) => state && keys.has(keyOf(state.metadata)));
+  return (affected as unknown as JsonObject[][]).map((states) =>
+    states.reduceRight((later, state) => addMissingFields(later, state, schemaOf(version)).value),
   ) as unknown as KubeObject[];
 }

@@ -20,7 +20,7 @@ export async function checkData(
   options: DataOptions,
   list?: ObjectLister,
 ): Promise<CheckResult> {
-  const probed = differences.map(withoutProof);
+  const probed = differences.map(asUnprovedError);
   // With nothing to validate, objects are listed only if a value can be pruned.
   const lossesOnly = options.lossesOnly || !probed.some((one) => needsValidation(one, next));
   const bySchema = live
@@ -34,9 +34,9 @@ export async function checkData(
 }
 
 /** A proof is about valid objects, and the server keeps those that predate a rule. */
-function withoutProof(finding: Finding): Finding {
-  const { unproved } = finding.probe ?? {};
-  return unproved?.probe ? { ...unproved, probe: { ...unproved.probe, proved: finding } } : finding;
+function asUnprovedError(finding: Finding): Finding {
+  const { withoutProof } = finding.probe ?? {};
+  return withoutProof?.probe ? { ...withoutProof, probe: { ...withoutProof.probe, withProof: finding } } : finding;
 }
 
 /** A new field has no value in any object, unless it has a default. */

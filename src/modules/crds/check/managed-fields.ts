@@ -2,11 +2,11 @@ import type { Client } from "../../../kube/client/client.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { change } from "../api/change.ts";
 import { type Crd, type LiveCrd, versionOf } from "../api/crd.ts";
-import { refusalText } from "../api/errors.ts";
-import type { CheckResult, Finding, Touched } from "../api/finding.ts";
-import { hasStaleEntry, versionsGone } from "../decide/managed-fields.ts";
+import { describeRequestError } from "../api/errors.ts";
+import type { AffectedObject, CheckResult, Finding } from "../api/finding.ts";
+import { hasStaleEntry, removedVersions } from "../decide/managed-fields.ts";
 import { objectRefs } from "../observe/objects.ts";
-import { type LossOptions, lossesOf } from "./storage-losses.ts";
+import { checkStorageRewrite, type LossOptions } from "./storage-losses.ts";
 
 export interface ManagedFieldsOptions extends LossOptions {
   /** The caller repairs the objects, which stores them anew. */
@@ -20,10 +20,10 @@ export async function checkManagedFields(
   next: Crd,
   options: ManagedFieldsOptions,
 ): Promise<CheckResult> {
-  const versions = versionsGone(live, next);
+  const versions = removedVersions(live, next);
   const where = { crd: live.metadata.name, version: versions.join(",") };
   const isStale = (object: KubeObject): boolean => hasStaleEntry(object, (name) => !versionOf(next, name));
-  const refs = versions.length > 0 ? await objectRefs(client, live, isStale).catch(refusalText) : [];
+  const refs = versions.length > 0 ? await objectRefs(client, live, isStale).catch(describeRequestError) : [];
   if (typeof refs === "string") {
     const message = `the objects' managedFields, which may name it, cannot be listed: ${refs}`;
     return { findings: [], unverified: [{ ...where, path: "", rule: "managed-fields-stale", message }] };
@@ -35,7 +35,7 @@ export async function checkManagedFields(
     repairs ? "they are repaired first" : "keelson crd apply repairs them"
   }`;
   const objects = refs.map(
-    ({ namespace, name }): Touched => ({
+    ({ namespace, name }): AffectedObject => ({
       namespace,
       name,
       path: "metadata.managedFields",
@@ -50,6 +50,8 @@ export async function checkManagedFields(
   };
   if (!repairs) return { findings: [finding], unverified: [] };
   const keys = new Set(refs.map(keyOf));
-  const { findings, unverified } = await lossesOf(client, live, options, ({ metadata }) => keys.has(keyOf(metadata)));
+  const { findings, unverified } = await checkStorageRewrite(client, live, options, ({ metadata }) =>
+    keys.has(keyOf(metadata)),
+  );
   return { findings: [finding, ...findings.filter(({ count }) => count !== 0)], unverified };
 }

@@ -3,16 +3,16 @@ import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import type { Crd } from "../api/crd.ts";
 import type { CheckResult, Finding, Unverified } from "../api/finding.ts";
-import { graded, type Scan, sightingOf } from "../impact/grade.ts";
-import type { Judge } from "../impact/validation.ts";
-import { blindSpotsOf, canPruneStored, passagesOf, pruningOnly } from "../impact/version-checks.ts";
+import { gradeFindings, objectEffectOf, type ScanResult } from "../impact/grade.ts";
+import type { RuleEvaluator } from "../impact/validation.ts";
+import { canPruneStored, pruningOnly, unservedStoredVersions, versionChecksOf } from "../impact/version-checks.ts";
 import { listProgress, objectLister } from "../observe/objects.ts";
 import { effectOf, ratchetingOf } from "../schema/ratcheting.ts";
 import { type ScanOptions, scan } from "./scan.ts";
 
 export interface CheckOptions {
   readonly isStrict?: boolean;
-  readonly asksServer?: boolean;
+  readonly usesServerValidation?: boolean;
   /** Looks for pruned values alone. Findings of other kinds stay as `diff` gave them. */
   readonly lossesOnly?: boolean;
   readonly progress: (text: string) => void;
@@ -24,37 +24,39 @@ export async function checkObjects(
   live: Crd,
   next: Crd,
   differences: readonly Finding[],
-  { isStrict, asksServer, lossesOnly, progress }: CheckOptions,
+  { isStrict, usesServerValidation, lossesOnly, progress }: CheckOptions,
   list = objectLister(client, live),
 ): Promise<CheckResult> {
   if (differences.every(({ rule }) => rule === "cosmetic")) return { findings: differences, unverified: [] };
   const crd = next.metadata.name;
-  const all = passagesOf(live, next, differences);
-  const blindSpots = blindSpotsOf(live, next, differences);
-  const passages = lossesOnly ? pruningOnly(all) : all;
-  const hasRules = [...passages.values()]
+  const all = versionChecksOf(live, next, differences);
+  const unserved = unservedStoredVersions(live, next, differences);
+  const checks = lossesOnly ? pruningOnly(all) : all;
+  const hasRules = [...checks.values()]
     .flat()
     .some(
-      ({ validates, findings, bystanders }) =>
-        validates && [...findings, ...bystanders].some(({ probe }) => probe?.cel),
+      ({ validates, findings, affectedRules }) =>
+        validates && [...findings, ...affectedRules].some(({ probe }) => probe?.cel),
     );
-  const judge: Judge | undefined = hasRules ? (await import("../schema/cel/evaluate.ts")).holds : undefined;
+  const evaluate: RuleEvaluator | undefined = hasRules
+    ? (await import("../schema/cel/evaluate.ts")).evaluateRule
+    : undefined;
   const options = {
     list,
-    judge,
+    evaluate,
     isStrict,
     ...(lossesOnly ? {} : ratchetingOf(await minorVersionOf(client))),
-    keepsUndecided: asksServer,
+    keepsUndecided: usesServerValidation,
     onProgress: listProgress(live, progress),
   };
   // A blind spot matters only if there are objects, which takes a list to tell.
   const [first] = all.keys();
-  const isCounted = passages.size === 0 && blindSpots.length > 0 && first !== undefined;
-  const scanned = await scan(isCounted ? new Map([[first, []]]) : passages, options);
-  const { settled, problem } = asksServer
-    ? await settle(client, next, scanned, options)
-    : { settled: scanned, problem: undefined };
-  const { findings, unverified } = graded(crd, differences, settled, lossesOnly);
+  const isCounted = checks.size === 0 && unserved.length > 0 && first !== undefined;
+  const scanned = await scan(isCounted ? new Map([[first, []]]) : checks, options);
+  const { decided, problem } = usesServerValidation
+    ? await decideOnServer(client, next, scanned, options)
+    : { decided: scanned, problem: undefined };
+  const { findings, unverified } = gradeFindings(crd, differences, decided, lossesOnly);
   const whole = (message: string): Unverified => ({ crd, version: "", path: "", message });
   return {
     findings,
@@ -64,24 +66,28 @@ export async function checkObjects(
       ...(all.size === 0 && (!lossesOnly || canPruneStored(live, next))
         ? [whole("no version is served, so its objects cannot be read")]
         : []),
-      ...(scanned.objectCount > 0 ? blindSpots : []),
+      ...(scanned.objectCount > 0 ? unserved : []),
     ],
   };
 }
 
-async function settle(
+async function decideOnServer(
   client: Client,
   next: Crd,
-  scanned: Scan,
+  scanned: ScanResult,
   options: ScanOptions,
-): Promise<{ settled: Scan; problem?: string }> {
-  if (scanned.doubts.length === 0) return { settled: scanned };
+): Promise<{ decided: ScanResult; problem?: string }> {
+  if (scanned.undecided.length === 0) return { decided: scanned };
   try {
-    const { invalid, open } = await (await import("./server-validate.ts")).askServer(client, next, scanned.doubts);
-    const sightings = [...scanned.sightings, ...invalid.map((doubt) => sightingOf(doubt, effectOf(doubt), options))];
-    return { settled: { ...scanned, sightings, doubts: open } };
+    const { invalid, open } = await (await import("./server-validate.ts")).validateOnServer(
+      client,
+      next,
+      scanned.undecided,
+    );
+    const effects = [...scanned.effects, ...invalid.map((one) => objectEffectOf(one, effectOf(one), options))];
+    return { decided: { ...scanned, effects, undecided: open } };
   } catch (error) {
-    return { settled: scanned, problem: messageOf(error) };
+    return { decided: scanned, problem: messageOf(error) };
   }
 }
 

@@ -1,25 +1,25 @@
 /** Compares the cluster with the backup once a restore is over. It names paths, and never a value. */
 import type { Client } from "../../../kube/client/client.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
-import { asJson, hasWebhook, resourceOf, schemaOf, storageOf, storedOf, versionOf } from "../api/crd.ts";
-import { refusalText } from "../api/errors.ts";
+import { asJson, hasWebhook, resourceOf, schemaOf, storageVersionOf, storedVersionsOf, versionOf } from "../api/crd.ts";
+import { describeRequestError } from "../api/errors.ts";
 import { pathText, type ValuePath } from "../api/path.ts";
-import { type Backup, objectsIn } from "../backup/format.ts";
+import { type Backup, savedObjectsOf } from "../backup/format.ts";
 import { bodyOf, differences, differingPaths, isReplaced, predictedObject } from "../decide/restore/differences.ts";
 import { type RestorePlan, restoredItems } from "../decide/restore/plan.ts";
 import { ownerReferencesOf, type Written } from "../decide/restore/requests.ts";
 import { objectsByKey } from "../observe/objects.ts";
-import { type Custom, type Item, nameOf, type Target } from "../observe/restore.ts";
+import { type CustomObject, describeItem, type RestoreCrd, type RestoreItem } from "../observe/restore.ts";
 import type { Comparison } from "../report/restore-summary.ts";
-import { readUnder } from "../schema/prune.ts";
+import { pruneAndDefault } from "../schema/prune.ts";
 
 const maxSkippedShown = 20;
 
 /** An object after the restore. */
 export interface RestoredObject {
-  readonly item: Item;
+  readonly item: RestoreItem;
   /** Absent if it has been deleted meanwhile. */
-  readonly now: Custom | undefined;
+  readonly now: CustomObject | undefined;
   /** The owners that it should refer to. */
   readonly ownerUids: readonly string[];
   /** Where it differs from the backup. */
@@ -30,11 +30,11 @@ export interface RestoredObject {
 export interface RestoredState {
   readonly objects: readonly RestoredObject[];
   /** The CRDs that do not exist, and so cannot be listed. */
-  readonly absentCrds: readonly Target[];
+  readonly absentCrds: readonly RestoreCrd[];
 }
 
 export async function readRestoredState(client: Client, plan: RestorePlan, written: Written): Promise<RestoredState> {
-  const lists = new Map<Target, ReadonlyMap<string, Custom>>();
+  const lists = new Map<RestoreCrd, ReadonlyMap<string, CustomObject>>();
   const objects: RestoredObject[] = [];
   for (const item of restoredItems(plan)) {
     const { target, resource, saved } = item;
@@ -62,12 +62,14 @@ export async function compareWithBackup(
       if (now && paths.length === 0) intact.set(keyOf(item.saved.metadata), object);
       else if (now && isReplaced(item)) {
         result.differing.add(item);
-        result.notes.push(`${nameOf(item)}: was made afresh, and ${text}; ${adviceOnReplaced(object, addsFields)}`);
+        result.notes.push(
+          `${describeItem(item)}: was made afresh, and ${text}; ${adviceOnReplaced(object, addsFields)}`,
+        );
       } else if (item.action === "keep")
-        skipped.push(`${nameOf(item)}: ${addsFields && target ? "kept its own values" : "skipped"}, and ${text}`);
+        skipped.push(`${describeItem(item)}: ${addsFields && target ? "kept its own values" : "skipped"}, and ${text}`);
       else {
         result.differing.add(item);
-        result.notes.push(`${nameOf(item)}: ${text}`);
+        result.notes.push(`${describeItem(item)}: ${text}`);
       }
     }
     if (target)
@@ -98,35 +100,35 @@ function adviceOnReplaced({ item, ownerUids }: RestoredObject, addsFields: boole
 async function compareOtherVersions(
   client: Client,
   backup: Backup,
-  { name, entry, part, saved, crd }: Target,
+  { name, entry, part, saved, crd }: RestoreCrd,
   intact: ReadonlyMap<string, RestoredObject>,
   { addsFields, crdExists }: { addsFields: boolean; crdExists: boolean },
   result: Comparison,
 ): Promise<void> {
-  const others = entry.objects.filter((one) => one !== part && storedOf(saved).includes(one.version));
+  const others = entry.objects.filter((one) => one !== part && storedVersionsOf(saved).includes(one.version));
   for (const other of intact.size > 0 ? others : []) {
     const version = versionOf(crd, other.version);
     const all =
       version?.served && crdExists
-        ? await objectsByKey(client, resourceOf(crd, version.name)).catch(refusalText)
+        ? await objectsByKey(client, resourceOf(crd, version.name)).catch(describeRequestError)
         : undefined;
     if (typeof all === "string" || (hasWebhook(crd) && !version?.served)) {
       const reason = typeof all === "string" ? all : "it is no longer served";
       result.unverified.push(`${name}: not compared with what was saved as ${other.version}: ${reason}`);
       continue;
     }
-    for await (const object of objectsIn(backup, other)) {
+    for await (const object of savedObjectsOf(backup, other)) {
       const { item, now } = intact.get(keyOf(object.metadata)) ?? {};
       const read = all?.get(keyOf(object.metadata));
       // What a webhook will make of an object that does not exist yet cannot be foreseen.
       if (item === undefined || now === undefined || (read === undefined && hasWebhook(crd))) continue;
-      const stored = readUnder(asJson(now), schemaOf(storageOf(crd))).value;
-      const shown = read ? asJson(read) : readUnder(stored, schemaOf(version ?? storageOf(crd))).value;
+      const stored = pruneAndDefault(asJson(now), schemaOf(storageVersionOf(crd))).value;
+      const shown = read ? asJson(read) : pruneAndDefault(stored, schemaOf(version ?? storageVersionOf(crd))).value;
       const paths = differences(bodyOf(asJson(object)), shown, false);
       if (paths.length === 0) continue;
       if (item.action !== "keep" || addsFields || isReplaced(item)) result.differing.add(item);
       result.notes.push(
-        `${nameOf(item)}: lacks ${listed(paths)}, which it had as ${other.version}; once the CRD can store that, use --fields --from-version ${other.version}`,
+        `${describeItem(item)}: lacks ${listed(paths)}, which it had as ${other.version}; once the CRD can store that, use --fields --from-version ${other.version}`,
       );
     }
   }

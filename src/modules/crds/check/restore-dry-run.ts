@@ -5,7 +5,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { Crd, type Version } from "../api/crd.ts";
 import { stagingManager } from "../api/staging.ts";
-import { Volume } from "../backup/owned-kinds.ts";
+import { PersistentVolume } from "../backup/owned-kinds.ts";
 import {
   addedFieldsManager,
   createBody,
@@ -15,26 +15,32 @@ import {
   withSavedFields,
 } from "../decide/restore/requests.ts";
 import { rereadCrd } from "../observe/crds.ts";
-import { type Custom, type Item, type Target, volumeUpdateFor, withLatest } from "../observe/restore.ts";
+import {
+  type CustomObject,
+  type RestoreCrd,
+  type RestoreItem,
+  volumeUpdateFor,
+  withLatest,
+} from "../observe/restore.ts";
 
 const dryRun = { dryRun: true };
 const nothingWritten: Written = new Map();
 
-export async function dryRunStage(client: Client, target: Target, version: Version): Promise<void> {
+export async function dryRunStage(client: Client, target: RestoreCrd, version: Version): Promise<void> {
   await retryingConflicts(10, async () => {
     const now = target.live && (await rereadCrd(client, target.name));
     await client[now ? "update" : "create"](Crd, stagedCrd(target, version, now), dryRun);
   });
 }
 
-export async function dryRunCreate(client: Client, item: Item): Promise<void> {
+export async function dryRunCreate(client: Client, item: RestoreItem): Promise<void> {
   const writer = client.with({ fieldManager: stagingManager });
   const volume = await volumeUpdateFor(writer, item);
-  if (volume) await writer.update(Volume, volume, dryRun);
+  if (volume) await writer.update(PersistentVolume, volume, dryRun);
   await writer.create(item.resource, createBody(item, nothingWritten), dryRun);
 }
 
-export function dryRunFinish(client: Client, item: Item): Promise<void> {
+export function dryRunFinish(client: Client, item: RestoreItem): Promise<void> {
   const writer = client.with({ fieldManager: stagingManager });
   return withLatest(client, item, item.live, async (now) => {
     const patch = finishPatch(now, item, nothingWritten);
@@ -42,12 +48,12 @@ export function dryRunFinish(client: Client, item: Item): Promise<void> {
   });
 }
 
-export function dryRunAddFields(client: Client, item: Item): Promise<void> {
+export function dryRunAddFields(client: Client, item: RestoreItem): Promise<void> {
   const writer = client.with({ fieldManager: addedFieldsManager });
   return withLatest(client, item, item.live, async (now) => {
     const { value, added } = withSavedFields(now, item);
     if (added.length === 0) return;
-    const written = await writer.update(item.resource, value as unknown as Custom, dryRun);
+    const written = await writer.update(item.resource, value as unknown as CustomObject, dryRun);
     if (item.target?.version.subresources?.status && !sameJson(written.status, value.status))
       await writer.update(item.resource, { ...written, status: value.status }, { ...dryRun, subresource: "status" });
   });

@@ -6,9 +6,9 @@ import { ApiError, hasCode, ignoring } from "../../../kube/errors.ts";
 import { groupOf, type KubeObject, type Resource } from "../../../kube/objects/object.ts";
 import { describeRule, missingRules } from "../../../kube/rbac/access-review.ts";
 import { Crd, manifestOf, type Version } from "../api/crd.ts";
-import { refusalText } from "../api/errors.ts";
+import { describeRequestError } from "../api/errors.ts";
 import type { Backup } from "../backup/format.ts";
-import { Failures } from "../decide/restore/failures.ts";
+import { RestoreFailures } from "../decide/restore/failures.ts";
 import { contentWriteOf, type RestoreChoices, type RestorePlan } from "../decide/restore/plan.ts";
 import {
   chooseStaging,
@@ -19,7 +19,13 @@ import {
   refusePruning,
 } from "../decide/restore/preflight.ts";
 import { runningControllersOf } from "../observe/controllers.ts";
-import { absentChildrenOf, type Item, isAwaiting, type Observed, type Target } from "../observe/restore.ts";
+import {
+  absentChildrenOf,
+  isAwaitingOwners,
+  type ObservedRestore,
+  type RestoreCrd,
+  type RestoreItem,
+} from "../observe/restore.ts";
 import { dryRunAddFields, dryRunCreate, dryRunFinish, dryRunStage } from "./restore-dry-run.ts";
 
 const Namespace: Resource<KubeObject> = {
@@ -33,18 +39,18 @@ const Namespace: Resource<KubeObject> = {
 export async function planRestore(
   client: Client,
   backup: Backup,
-  observed: Observed,
+  observed: ObservedRestore,
   choices: RestoreChoices,
 ): Promise<RestorePlan> {
   const { targets, items } = observed;
   refusePruning(items, choices.addsFields);
 
-  const failures = new Failures(items, !choices.allowsRace);
-  const invalid = new Set<Item>();
+  const failures = new RestoreFailures(items, !choices.allowsRace);
+  const invalid = new Set<RestoreItem>();
   const tryItem = itemChecker(client, choices.addsFields);
   await inParallel(items, async (item) => {
     const refusal = await tryItem(item).catch((error: unknown) => ({
-      text: refusalText(error),
+      text: describeRequestError(error),
       isBySchema: isSchemaError(error),
     }));
     if (refusal === undefined) return;
@@ -53,7 +59,7 @@ export async function planRestore(
     else failures.add(item, reason);
   });
 
-  const stagings = new Map<Target, Version | undefined>();
+  const stagings = new Map<RestoreCrd, Version | undefined>();
   for (const target of targets) {
     const own = items.filter((item) => item.target === target && !failures.has(item));
     if (target.live === undefined) await client.create(Crd, manifestOf(target.crd), { dryRun: true });
@@ -64,7 +70,7 @@ export async function planRestore(
     } catch (error) {
       if (!(error instanceof ApiError)) throw error;
       for (const item of own.filter((one) => invalid.has(one)))
-        failures.add(item, `it breaks a rule of its CRD, which cannot be relaxed: ${refusalText(error)}`);
+        failures.add(item, `it breaks a rule of its CRD, which cannot be relaxed: ${describeRequestError(error)}`);
     }
   }
 
@@ -79,7 +85,7 @@ function isSchemaError(error: unknown): boolean {
 }
 
 /** Tries the writes of an object that do not depend on earlier ones. Those of a missing CRD are checked offline. */
-function itemChecker(client: Client, addsFields: boolean): (item: Item) => Promise<Refusal | undefined> {
+function itemChecker(client: Client, addsFields: boolean): (item: RestoreItem) => Promise<Refusal | undefined> {
   const obstacles = new Map<string, Promise<string | undefined>>();
   return async (item) => {
     const { target, resource, action, live, saved } = item;
@@ -88,22 +94,26 @@ function itemChecker(client: Client, addsFields: boolean): (item: Item) => Promi
     const write = contentWriteOf(item, addsFields);
     if (write === "create") {
       const key = [resource.apiVersion, resource.kind, saved.metadata.namespace].join();
-      if (!obstacles.has(key)) obstacles.set(key, obstacleIn(client, resource, saved.metadata.namespace));
+      if (!obstacles.has(key)) obstacles.set(key, whyCannotCreate(client, resource, saved.metadata.namespace));
       const text = await obstacles.get(key);
       if (text !== undefined) return { text, isBySchema: false };
     }
     if (target === undefined || target.live !== undefined) {
       if (write === "create") await dryRunCreate(client, item);
-      if (write === "restore-status" || isAwaiting(item)) await dryRunFinish(client, item);
+      if (write === "restore-status" || isAwaitingOwners(item)) await dryRunFinish(client, item);
       if (write === "add-fields") await dryRunAddFields(client, item);
     }
     return offlineRefusal(item);
   };
 }
 
-async function obstacleIn(client: Client, resource: Resource, name: string | undefined): Promise<string | undefined> {
-  const right = { group: groupOf(resource), resource: resource.plural, verbs: ["create", "patch"] };
-  const [lacking] = await missingRules(client, [right], name);
+async function whyCannotCreate(
+  client: Client,
+  resource: Resource,
+  name: string | undefined,
+): Promise<string | undefined> {
+  const rule = { group: groupOf(resource), resource: resource.plural, verbs: ["create", "patch"] };
+  const [lacking] = await missingRules(client, [rule], name);
   if (lacking) return `you may not ${describeRule(lacking)}`;
   if (name === undefined) return undefined;
   const isUsable = await client

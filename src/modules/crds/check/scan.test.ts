@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { crdWith, integer, kept, object, ruled, text, version } from "../api/crd.test-support.ts";
 import { diffCrd } from "../diff/diff.ts";
-import { graded } from "../impact/grade.ts";
-import { blindSpotsOf, passagesOf } from "../impact/version-checks.ts";
-import { holds } from "../schema/cel/evaluate.ts";
+import { gradeFindings } from "../impact/grade.ts";
+import { unservedStoredVersions, versionChecksOf } from "../impact/version-checks.ts";
+import { evaluateRule } from "../schema/cel/evaluate.ts";
 import { scan } from "./scan.ts";
 
 async function outcome(live, next, a, options = {}) {
@@ -12,7 +12,11 @@ async function outcome(live, next, a, options = {}) {
     yield { first: true, items: [{ metadata: { name: "from-a-list-that-expired" }, spec: { a } }] };
     yield { first: true, items: [{ metadata: { name: "w" }, spec: { a } }] };
   };
-  const report = graded("", findings, await scan(passagesOf(live, next, findings), { list, judge: holds, ...options }));
+  const report = gradeFindings(
+    "",
+    findings,
+    await scan(versionChecksOf(live, next, findings), { list, evaluate: evaluateRule, ...options }),
+  );
   return [
     ...report.findings.flatMap(({ severity, rule, objects = [] }) =>
       objects.map(({ effect, path }) => `${severity} ${rule} ${effect} ${path}`),
@@ -170,7 +174,7 @@ test("what a new storage version lacks is lost, but what it has lacked all along
 });
 
 test("what no list can show is never taken for safe", () => {
-  const spots = (live, next) => blindSpotsOf(live, next, diffCrd(live, next)).map(({ version }) => version);
+  const spots = (live, next) => unservedStoredVersions(live, next, diffCrd(live, next)).map(({ version }) => version);
   const stored = (crd) => ({ ...crd, status: { storedVersions: ["v1", "v2"] } });
   const hidden = (one) => crdWith([spare(one, { served: false }), bare]);
   expect(spots(stored(hidden(full)), hidden(version("v1", {})))).toEqual(["v1"]);

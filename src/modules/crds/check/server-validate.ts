@@ -8,34 +8,34 @@ import { hasCode } from "../../../kube/errors.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { Crd, resourceOf, schemaOf, versionOf } from "../api/crd.ts";
 import type { CelRule, Schema } from "../api/schema.ts";
-import type { Doubt } from "../impact/grade.ts";
+import type { UndecidedEffect } from "../impact/grade.ts";
 import { awaitEstablished } from "../observe/established.ts";
 import { isTransition, withoutOldSelf } from "../schema/cel/tokens.ts";
-import { failuresOf } from "../schema/ratcheting.ts";
+import { failingWritesOf } from "../schema/ratcheting.ts";
 
 const copyLabel = "keelson.dev/crd-check";
 const maxAgeMs = 3_600_000;
 
 /** Sorts the doubts into those that the server finds invalid and those that remain. The rest are fine. */
-export async function askServer(
+export async function validateOnServer(
   client: Client,
   next: Crd,
-  doubts: readonly Doubt[],
-): Promise<{ invalid: Doubt[]; open: Doubt[] }> {
-  const ruleOf = ({ finding }: Doubt): CelRule | undefined => finding.probe?.cel?.rule;
-  const isAskable = (doubt: Doubt): boolean => {
-    const rule = ruleOf(doubt);
+  undecided: readonly UndecidedEffect[],
+): Promise<{ invalid: UndecidedEffect[]; open: UndecidedEffect[] }> {
+  const ruleOf = ({ finding }: UndecidedEffect): CelRule | undefined => finding.probe?.cel?.rule;
+  const isDecidable = (effect: UndecidedEffect): boolean => {
+    const rule = ruleOf(effect);
     return !(rule?.optionalOldSelf && isTransition(rule));
   };
-  const answer = { invalid: [] as Doubt[], open: doubts.filter((doubt) => !isAskable(doubt)) };
-  const byObject = new Map<JsonObject | undefined, Doubt[]>();
-  for (const doubt of doubts.filter(isAskable))
-    byObject.set(doubt.object, [...(byObject.get(doubt.object) ?? []), doubt]);
+  const answer = { invalid: [] as UndecidedEffect[], open: undecided.filter((effect) => !isDecidable(effect)) };
+  const byObject = new Map<JsonObject | undefined, UndecidedEffect[]>();
+  for (const effect of undecided.filter(isDecidable))
+    byObject.set(effect.object, [...(byObject.get(effect.object) ?? []), effect]);
   if (byObject.size === 0) return answer;
 
-  await sweep(client);
+  await deleteOldCopies(client);
   const tags = new Map<CelRule | undefined, string>(
-    [...new Set(doubts.filter(isAskable).flatMap((doubt) => ruleOf(doubt) ?? []))].map((rule, index) => [
+    [...new Set(undecided.filter(isDecidable).flatMap((effect) => ruleOf(effect) ?? []))].map((rule, index) => [
       rule,
       `keelson-rule-${index}-fails`,
     ]),
@@ -44,11 +44,11 @@ export async function askServer(
   try {
     await awaitEstablished(client, copy.metadata, 60_000);
     await inParallel([...byObject.values()], async (own) => {
-      const causes = await refusalOf(client, copy, own[0] as Doubt);
-      for (const doubt of own) {
-        const verdict = verdictOn(doubt, tags.get(ruleOf(doubt)), causes);
-        if (verdict === "error") answer.invalid.push(asRuleError(doubt, next));
-        else if (verdict !== "fine") answer[verdict].push(doubt);
+      const causes = await refusalOf(client, copy, own[0] as UndecidedEffect);
+      for (const effect of own) {
+        const verdict = verdictOn(effect, tags.get(ruleOf(effect)), causes);
+        if (verdict === "error") answer.invalid.push(asRuleError(effect, next));
+        else if (verdict !== "fine") answer[verdict].push(effect);
       }
     });
     return answer;
@@ -58,7 +58,7 @@ export async function askServer(
 }
 
 /** Copies that a killed run has left. */
-async function sweep(client: Client): Promise<void> {
+async function deleteOldCopies(client: Client): Promise<void> {
   const copies = await client.list(Crd, {
     labelSelector: { matchLabels: { [copyLabel]: "true" } },
     metadataOnly: true,
@@ -103,7 +103,11 @@ function copyOf({ spec }: Crd, tags: ReadonlyMap<CelRule | undefined, string>): 
   };
 }
 
-async function refusalOf(client: Client, copy: Crd, { object, ref, version }: Doubt): Promise<readonly JsonObject[]> {
+async function refusalOf(
+  client: Client,
+  copy: Crd,
+  { object, ref, version }: UndecidedEffect,
+): Promise<readonly JsonObject[]> {
   try {
     await client.create(resourceOf(copy, version), { ...object, metadata: { name: ref.name } } as KubeObject, {
       dryRun: true,
@@ -116,18 +120,18 @@ async function refusalOf(client: Client, copy: Crd, { object, ref, version }: Do
 }
 
 /** A rule that cannot be evaluated, as when it reads a field that is absent, stops more than one that is false. */
-function asRuleError(doubt: Doubt, next: Crd): Doubt {
-  const { finding, path, version, object = {} } = doubt;
+function asRuleError(effect: UndecidedEffect, next: Crd): UndecidedEffect {
+  const { finding, path, version, object = {} } = effect;
   const rule = finding.probe?.cel?.rule;
   const kinds =
     rule && isTransition(rule) ? (["rule-on-update"] as const) : (["rule-on-update", "rule-on-create"] as const);
   const hasStatus = versionOf(next, version)?.subresources?.status !== undefined;
-  const breaches = kinds.map((kind) => ({ kind, path }));
-  return { ...doubt, within: undefined, ...failuresOf(breaches, object, { next: {}, hasStatus }, {}) };
+  const errors = kinds.map((kind) => ({ kind, path }));
+  return { ...effect, within: undefined, ...failingWritesOf(errors, object, { next: {}, hasStatus }, {}) };
 }
 
 function verdictOn(
-  { path }: Doubt,
+  { path }: UndecidedEffect,
   tag: string | undefined,
   causes: readonly JsonObject[],
 ): "fine" | "invalid" | "error" | "open" {
@@ -138,14 +142,14 @@ function verdictOn(
       .replace(/[[\].]+/g, ".")
       .replace(/^\./, "");
   const here = plain(path.join("."));
-  const said = causes.map(({ field, message }) => ({ at: plain(field), text: String(message) }));
+  const messages = causes.map(({ field, message }) => ({ at: plain(field), text: String(message) }));
   if (tag !== undefined) {
-    const failure = said.find(({ at, text }) => at === here && text.includes(tag));
+    const failure = messages.find(({ at, text }) => at === here && text.includes(tag));
     if (failure) return failure.text.includes(`rule: ${tag}`) ? "error" : "invalid";
     // Some other faults keep the server from running any rule.
-    return said.some(({ text }) => /not checked|cost budget|cost exceeds/.test(text)) ? "open" : "fine";
+    return messages.some(({ text }) => /not checked|cost budget|cost exceeds/.test(text)) ? "open" : "fine";
   }
-  const others = said.filter(({ text }) => !/keelson-rule-|not checked/.test(text));
+  const others = messages.filter(({ text }) => !/keelson-rule-|not checked/.test(text));
   if (others.some(({ at }) => at.startsWith(here))) return "invalid";
   return others.some(({ at }) => at === "") ? "open" : "fine";
 }

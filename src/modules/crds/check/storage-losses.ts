@@ -1,12 +1,19 @@
 /** What rewriting a CRD's objects in its storage version would erase. */
 import type { Client } from "../../../kube/client/client.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } from "../api/crd.ts";
+import {
+  hasWebhook,
+  type LiveCrd,
+  servedVersionsOf,
+  storageVersionOf,
+  storedVersionsOf,
+  versionOf,
+} from "../api/crd.ts";
 import type { Report } from "../api/finding.ts";
-import { rehearseRewrites } from "../conversion/dry-run-rewrites.ts";
+import { dryRunRewrites } from "../conversion/dry-run-rewrites.ts";
 import { lostInStorage } from "../diff/versions.ts";
-import { graded } from "../impact/grade.ts";
-import { passageOf } from "../impact/version-checks.ts";
+import { gradeFindings } from "../impact/grade.ts";
+import { versionCheckOf } from "../impact/version-checks.ts";
 import { filteredLister, listProgress, objectLister } from "../observe/objects.ts";
 import { scan } from "./scan.ts";
 
@@ -16,25 +23,27 @@ export interface LossOptions {
 }
 
 /** With no webhook, a rewrite drops the fields that only an earlier version declares. With one, it drops what that does. */
-export async function lossesOf(
+export async function checkStorageRewrite(
   client: Client,
   live: LiveCrd,
   { isStrict, progress }: LossOptions,
   isRewritten: (object: KubeObject) => boolean = () => true,
 ): Promise<Report> {
   const list = filteredLister(objectLister(client, live), isRewritten);
-  if (hasWebhook(live)) return { ...(await rehearseRewrites(client, live, list)), lossTokens: {} };
-  const [crd, storage] = [live.metadata.name, storageOf(live)];
-  const earlier = storedOf(live).flatMap((name) => (name === storage.name ? [] : (versionOf(live, name) ?? [])));
+  if (hasWebhook(live)) return { ...(await dryRunRewrites(client, live, list)), lossTokens: {} };
+  const [crd, storage] = [live.metadata.name, storageVersionOf(live)];
+  const earlier = storedVersionsOf(live).flatMap((name) =>
+    name === storage.name ? [] : (versionOf(live, name) ?? []),
+  );
   const risks = earlier
     .map((version) => ({ version, findings: lostInStorage(version, storage).map((one) => ({ ...one, crd })) }))
     .filter(({ findings }) => findings.length > 0);
   const readable = risks.filter(({ version }) => version.served);
-  const passages = new Map(
-    readable.map(({ version, findings }) => [version.name, [passageOf(live, version, storage, findings, false)]]),
+  const checks = new Map(
+    readable.map(({ version, findings }) => [version.name, [versionCheckOf(live, version, storage, findings, false)]]),
   );
-  const scanned = await scan(passages, { list, isStrict, onProgress: listProgress(live, progress) });
-  const { findings, unverified } = graded(
+  const scanned = await scan(checks, { list, isStrict, onProgress: listProgress(live, progress) });
+  const { findings, unverified } = gradeFindings(
     crd,
     readable.flatMap((risk) => risk.findings),
     scanned,
@@ -44,7 +53,7 @@ export async function lossesOf(
     version.served ? [] : [{ crd, version: version.name, path: "", message }],
   );
   // Read through a version that is not the storage version, a rewrite also drops what that version does not declare.
-  const [through = storage] = servedOf(live);
+  const [through = storage] = servedVersionsOf(live);
   const isNarrow = through !== storage && [storage, ...earlier].some((one) => lostInStorage(one, through).length > 0);
   const narrow = isNarrow
     ? [

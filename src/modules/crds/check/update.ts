@@ -4,19 +4,19 @@ import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { type Change, change } from "../api/change.ts";
-import { addressOf, Crd, hasWebhook, versionOf, webhookOf } from "../api/crd.ts";
+import { Crd, hasWebhook, versionOf, webhookAddressOf, webhookOf } from "../api/crd.ts";
 import { asUnverified, type CheckResult, type Finding, type Report, type Unverified } from "../api/finding.ts";
 import type { Release } from "../api/helm-ownership.ts";
 import { type ConversionOptions, comesWithRelease } from "../conversion/check.ts";
 import { unreadableVersions } from "../conversion/unreadable-versions.ts";
 import { planUpdate, requestBodyOf, type UpdatePlan } from "../decide/update.ts";
-import { risksIn } from "../diff/loss-token.ts";
-import { proven } from "../proof/with-proofs.ts";
+import { dataLossRisks } from "../diff/loss-token.ts";
+import { withProofs } from "../proof/with-proofs.ts";
 import { checkData, type DataOptions } from "./data.ts";
 import { checkManagedFields, type ManagedFieldsOptions } from "./managed-fields.ts";
 
 /** A plan with proofs among its differences, after the API server's dry run of it. */
-export interface Plan extends UpdatePlan {
+export interface CheckedPlan extends UpdatePlan {
   /** What is wrong with the definition itself, whatever the objects are. */
   readonly ofDefinition: CheckResult;
 }
@@ -27,56 +27,59 @@ export async function checkDefinition(
   file: Crd,
   options: ConversionOptions,
   release?: Release,
-): Promise<Plan> {
+): Promise<CheckedPlan> {
   const bringsWebhook = comesWithRelease(file, options);
   for (let attempt = 1; attempt <= 5; attempt += 1) {
     const plan = planUpdate(await client.get(Crd, file.metadata), file, { release, bringsWebhook });
     const byServer = await dryRun(client, plan);
     if (byServer === "stale") continue;
-    const { live, next, rivals } = plan;
+    const { live, next, conflictingManagers } = plan;
     const bundle =
       live && isOnlyCaBundleChanged(live, next)
         ? [change("conversion-changed", "the conversion webhook's CA bundle changes")]
         : [];
-    const differences = [...(await proven(plan.differences, live, next)), ...bundle.map((one) => ofWhole(next, one))];
-    const message = `changes fields of ${rivals.join(", ")}, which apply does only with --force-conflicts`;
-    const conflicts = rivals.length > 0 ? [ofWhole(next, change("manager-conflict", message))] : [];
+    const differences = [
+      ...(await withProofs(plan.differences, live, next)),
+      ...bundle.map((one) => findingAbout(next, one)),
+    ];
+    const message = `changes fields of ${conflictingManagers.join(", ")}, which apply does only with --force-conflicts`;
+    const conflicts = conflictingManagers.length > 0 ? [findingAbout(next, change("manager-conflict", message))] : [];
     return { ...plan, differences, ofDefinition: { ...byServer, findings: [...byServer.findings, ...conflicts] } };
   }
   throw new Error(`${file.metadata.name} keeps changing, so it cannot be checked`);
 }
 
 /** Everything that the plan would do to the CRD's objects, with the findings about its definition. */
-export async function examine(
+export async function checkUpdate(
   client: Client,
-  { live, next, differences, token, ofDefinition }: Plan,
+  { live, next, differences, token, ofDefinition }: CheckedPlan,
   options: DataOptions & ManagedFieldsOptions,
 ): Promise<Report> {
   const data = await checkData(client, live, next, differences, options);
   const parts = [data, ...(live ? [await checkManagedFields(client, live, next, options)] : []), ofDefinition];
   const findings = parts.flatMap((part) => part.findings);
   const unverified = parts.flatMap((part) => part.unverified);
-  if (live && unverified.length === 0) unverified.push(...(await standingFailures(client, live, next)));
+  if (live && unverified.length === 0) unverified.push(...(await existingWebhookFailures(client, live, next)));
   const mayLose =
-    live && (risksIn(live, next, differences).length > 0 || findings.some(({ severity }) => severity === "loss"));
+    live && (dataLossRisks(live, next, differences).length > 0 || findings.some(({ severity }) => severity === "loss"));
   return { findings, unverified, lossTokens: token && mayLose ? { [next.metadata.name]: token } : {} };
 }
 
 /** `diff` ignores the CA bundle, but replacing the live one can make the webhook unreachable. */
 function isOnlyCaBundleChanged(live: Crd, next: Crd): boolean {
   const [from, to] = [live, next].map((crd) => webhookOf(crd)?.clientConfig?.caBundle);
-  return from !== to && sameJson(addressOf(live), addressOf(next));
+  return from !== to && sameJson(webhookAddressOf(live), webhookAddressOf(next));
 }
 
 /** A webhook that the change leaves as it is may be broken already, as by a run that was killed before it could tell. */
-async function standingFailures(client: Client, live: Crd, next: Crd): Promise<Unverified[]> {
-  const isSame = sameJson(addressOf(live), addressOf(next)) && !isOnlyCaBundleChanged(live, next);
+async function existingWebhookFailures(client: Client, live: Crd, next: Crd): Promise<Unverified[]> {
+  const isSame = sameJson(webhookAddressOf(live), webhookAddressOf(next)) && !isOnlyCaBundleChanged(live, next);
   if (!hasWebhook(live) || !isSame || live.spec.versions.length === 1) return [];
   const failures = await unreadableVersions(client, live, { readsAll: false, waitsForCa: false });
   return failures.filter(({ version }) => versionOf(next, version)?.served).map(asUnverified);
 }
 
-function ofWhole({ metadata }: Crd, one: Change): Finding {
+function findingAbout({ metadata }: Crd, one: Change): Finding {
   return { ...one, crd: metadata.name, version: "" };
 }
 
@@ -89,7 +92,7 @@ async function dryRun(client: Client, plan: UpdatePlan): Promise<CheckResult | "
   } catch (error) {
     if (hasCode(error, 409)) return "stale";
     if (hasCode(error, 400, 413, 422))
-      return { findings: [ofWhole(next, change("server-refused", error.message))], unverified: [] };
+      return { findings: [findingAbout(next, change("server-refused", error.message))], unverified: [] };
     // A guard that is down answers 500.
     if (!hasCode(error, 403, 500)) throw error;
     return {

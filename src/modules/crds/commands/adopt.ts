@@ -8,7 +8,7 @@ import type { Release } from "../api/helm-ownership.ts";
 import type { InputReader } from "../api/input.ts";
 import { type AdoptionStep, decideAdoption, refuseOwnedByOthers } from "../decide/adopt.ts";
 import { type Checked, exitCodeOf } from "../decide/stop.ts";
-import { deletesOnUninstall, Records } from "../helm/records.ts";
+import { deletesOnUninstall, ReleaseRecords } from "../helm/records.ts";
 import { previewRelease } from "../preview/release.ts";
 
 export interface AdoptOptions {
@@ -58,7 +58,7 @@ async function planAgain(client: Client, name: string, { release }: AdoptOptions
 /** Why the former release could still delete the CRD, if it could. */
 async function deletionRiskFrom(client: Client, former: Release, name: string): Promise<string | undefined> {
   const danger = `uninstalling release ${former.namespace}/${former.name} deletes it and all its objects`;
-  return new Records(client).latest(former).then(
+  return new ReleaseRecords(client).latest(former).then(
     (record) =>
       record && deletesOnUninstall(record, name)
         ? `${danger}, as does an upgrade that drops it; first upgrade that release with helm.sh/resource-policy: keep on this CRD`

@@ -2,20 +2,20 @@
 import { inParallel } from "../../../kube/async/parallel.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { backUpBeforeApply } from "../act/apply/backup.ts";
-import { type UpgradeOptions, upgrade } from "../act/apply/upgrade.ts";
+import { type CrdWriteOptions, writeAndVerify } from "../act/apply/upgrade.ts";
 import type { Crd } from "../api/crd.ts";
-import { Stale } from "../api/errors.ts";
-import { joined, type Report, withLate } from "../api/finding.ts";
+import { StaleCrdError } from "../api/errors.ts";
+import { addLateFindings, mergeReports, type Report } from "../api/finding.ts";
 import type { InputReader } from "../api/input.ts";
-import { checkArrivals } from "../check/concurrent-writes.ts";
-import { checkDefinition, examine, type Plan } from "../check/update.ts";
+import { checkConcurrentWrites } from "../check/concurrent-writes.ts";
+import { type CheckedPlan, checkDefinition, checkUpdate } from "../check/update.ts";
 import { combineStops, type Outcome, type Stop, stopBeforeWriting } from "../decide/stop.ts";
-import { refuseConflicts, touchesObjects } from "../decide/update.ts";
+import { canAffectObjects, refuseConflicts } from "../decide/update.ts";
 import type { Deletions } from "../helm/deletions.ts";
 import { ObjectWatch } from "../observe/object-watch.ts";
 import { previewRelease, type ReleaseOptions } from "../preview/release.ts";
 
-export interface ApplyOptions extends UpgradeOptions {
+export interface ApplyOptions extends CrdWriteOptions {
   readonly forcesConflicts: boolean;
   readonly isDryRun: boolean;
   /** Absent for no backup. */
@@ -26,9 +26,9 @@ export interface ApplyOptions extends UpgradeOptions {
 
 /** The state of one attempt. `apply` starts over if someone else changes a CRD after its check. */
 interface ApplyRun {
-  readonly plans: readonly Plan[];
+  readonly plans: readonly CheckedPlan[];
   /** For the plans that can affect objects. Each was opened before its objects were checked. */
-  readonly watches: ReadonlyMap<Plan, ObjectWatch>;
+  readonly watches: ReadonlyMap<CheckedPlan, ObjectWatch>;
   /** The reports of the CRDs that have been written, by name. Later attempts skip those CRDs. */
   readonly written: Map<string, Report>;
 }
@@ -45,18 +45,18 @@ export async function applyInput(
 export async function apply(client: Client, crds: readonly Crd[], options: ApplyOptions): Promise<Outcome> {
   const written = new Map<string, Report>();
   for (let attempt = 1; ; attempt += 1) {
-    const watches = new Map<Plan, ObjectWatch>();
+    const watches = new Map<CheckedPlan, ObjectWatch>();
     try {
-      const plans: Plan[] = [];
+      const plans: CheckedPlan[] = [];
       for (const crd of crds.filter(({ metadata }) => !written.has(metadata.name)))
         plans.push(await checkDefinition(client, crd, options, options.release?.owners.get(crd.metadata.name)));
       await inParallel(plans, async (one) => {
-        if (one.live && touchesObjects(one.live, one))
+        if (one.live && canAffectObjects(one.live, one))
           watches.set(one, await ObjectWatch.open(client, one.live, { keepsObjects: true }));
       });
-      return await applyPlans(client, { plans, watches, written }, { ...options, asksServer: true });
+      return await applyPlans(client, { plans, watches, written }, { ...options, usesServerValidation: true });
     } catch (error) {
-      if (!(error instanceof Stale) || attempt === 5) throw error;
+      if (!(error instanceof StaleCrdError) || attempt === 5) throw error;
       options.progress(`${error.message}; starting over`);
     } finally {
       for (const watch of watches.values()) watch.close();
@@ -69,17 +69,18 @@ async function applyPlans(client: Client, run: ApplyRun, options: ApplyOptions):
   const { plans, watches, written } = run;
   const { waivers, release } = options;
   const earlier = [...written.values(), ...(release ? [release.report] : [])];
-  const reports = new Map<Plan, Report>();
-  for (const plan of plans) reports.set(plan, await examine(client, plan, { ...options, repairsManagedFields: true }));
+  const reports = new Map<CheckedPlan, Report>();
+  for (const plan of plans)
+    reports.set(plan, await checkUpdate(client, plan, { ...options, repairsManagedFields: true }));
 
-  const reportOf = (plan: Plan): Report => reports.get(plan) ?? joined([]);
+  const reportOf = (plan: CheckedPlan): Report => reports.get(plan) ?? mergeReports([]);
   const outcome = (): Outcome => {
-    const report = joined([...earlier, ...reports.values()], waivers);
+    const report = mergeReports([...earlier, ...reports.values()], waivers);
     return { report, stop: stopBeforeWriting(report, options) };
   };
   const recheck = async (): Promise<Outcome> => {
     for (const [plan, watch] of watches)
-      reports.set(plan, withLate(reportOf(plan), await checkArrivals(client, plan, watch, options)));
+      reports.set(plan, addLateFindings(reportOf(plan), await checkConcurrentWrites(client, plan, watch, options)));
     return outcome();
   };
 
@@ -95,13 +96,13 @@ async function applyPlans(client: Client, run: ApplyRun, options: ApplyOptions):
     if (stops.length > 0) return;
     const watch = watches.get(plan);
     const save = (late: Report): Promise<void> => addToBackup(plan, watch, late);
-    const { late, stop } = await upgrade(client, { plan, report: reportOf(plan), watch, save }, options);
-    reports.set(plan, withLate(reportOf(plan), late));
+    const { late, stop } = await writeAndVerify(client, { plan, report: reportOf(plan), watch, save }, options);
+    reports.set(plan, addLateFindings(reportOf(plan), late));
     written.set(plan.next.metadata.name, reportOf(plan));
     if (stop) stops.push(stop);
   }).catch((error: unknown) => {
     // Starting over would hide the failure of another CRD.
-    if (!(error instanceof Stale) || stops.length === 0) throw error;
+    if (!(error instanceof StaleCrdError) || stops.length === 0) throw error;
   });
   return { report: outcome().report, stop: combineStops(stops, plans.length) };
 }

@@ -5,10 +5,10 @@ import { groupOf } from "../../../kube/objects/object.ts";
 import { describeRule, missingRules } from "../../../kube/rbac/access-review.ts";
 import { backUp } from "../act/backup/save.ts";
 import { type RewriteOptions, rewriteStorage } from "../act/rewrite-storage.ts";
-import { Crd, type LiveCrd, servedOf, storageOf, versionOf } from "../api/crd.ts";
-import { joined, type Waiver, withLate } from "../api/finding.ts";
+import { Crd, type LiveCrd, servedVersionsOf, storageVersionOf, versionOf } from "../api/crd.ts";
+import { addLateFindings, mergeReports, type Waiver } from "../api/finding.ts";
 import { refuseStaged } from "../api/staging.ts";
-import { type LossOptions, lossesOf } from "../check/storage-losses.ts";
+import { checkStorageRewrite, type LossOptions } from "../check/storage-losses.ts";
 import { type Outcome, type Overrides, objectionTo, stopBeforeWriting } from "../decide/stop.ts";
 import { requireCrd } from "../observe/crds.ts";
 import { apply } from "./apply.ts";
@@ -24,16 +24,19 @@ export interface MigrateOptions extends Overrides, LossOptions, RewriteOptions {
 export async function migrateStorage(client: Client, name: string, options: MigrateOptions): Promise<Outcome> {
   const { to, backupFolder, isDryRun, progress } = options;
   const first = await requireUnstagedCrd(client, name);
-  await requireRights(client, first);
+  await requireRbacRules(client, first);
   const switched =
-    to === undefined || to === storageOf(first).name ? undefined : await switchStorage(client, first, to, options);
+    to === undefined || to === storageVersionOf(first).name
+      ? undefined
+      : await switchStorage(client, first, to, options);
   if (switched && (switched.stop || isDryRun)) return switched;
 
   const crd = switched ? await requireUnstagedCrd(client, name) : first;
-  if (servedOf(crd).length === 0) throw new Error(`${name} serves no version, so its objects cannot be rewritten`);
-  const storage = storageOf(crd).name;
-  const report = joined(
-    [withLate(switched?.report ?? joined([]), await lossesOf(client, crd, options))],
+  if (servedVersionsOf(crd).length === 0)
+    throw new Error(`${name} serves no version, so its objects cannot be rewritten`);
+  const storage = storageVersionOf(crd).name;
+  const report = mergeReports(
+    [addLateFindings(switched?.report ?? mergeReports([]), await checkStorageRewrite(client, crd, options))],
     options.waivers,
   );
   const objection = objectionTo(report, options);
@@ -51,7 +54,7 @@ export async function migrateStorage(client: Client, name: string, options: Migr
 }
 
 /** A run that cannot finish must not start, and its dry run must not say that it could. */
-async function requireRights(client: Client, { spec, metadata }: LiveCrd): Promise<void> {
+async function requireRbacRules(client: Client, { spec, metadata }: LiveCrd): Promise<void> {
   const missing = await missingRules(client, [
     { group: spec.group, resource: spec.names.plural, verbs: ["list", "patch"] },
     { group: groupOf(Crd), resource: `${Crd.plural}/status`, verbs: ["patch"], name: metadata.name },

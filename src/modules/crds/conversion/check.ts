@@ -4,19 +4,28 @@ import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { change } from "../api/change.ts";
-import { addressOf, type Crd, servedOf, storageOf, storedOf, type Version, versionOf, webhookOf } from "../api/crd.ts";
-import { isRequestError, refusalText, WebhookError } from "../api/errors.ts";
+import {
+  type Crd,
+  servedVersionsOf,
+  storageVersionOf,
+  storedVersionsOf,
+  type Version,
+  versionOf,
+  webhookAddressOf,
+  webhookOf,
+} from "../api/crd.ts";
+import { describeRequestError, isRequestError, WebhookError } from "../api/errors.ts";
 import type { CheckResult, Finding, Unverified } from "../api/finding.ts";
 import { conversionChangesIn } from "../diff/conversion-changes.ts";
 import { firstObject, type ObjectLister, objectLister } from "../observe/objects.ts";
-import { Losses } from "./losses.ts";
-import { compareReads, compareWrites, type Side } from "./round-trip.ts";
+import { ConversionLosses } from "./losses.ts";
+import { type CrdWithConverter, compareReads, compareWrites } from "./round-trip.ts";
 import { type PageWithViews, pagesWithViews, withoutManagedFields } from "./views.ts";
 import { type CallOptions, converterOf, Service } from "./webhook.ts";
 
 export interface ConversionOptions extends CallOptions {
   /** Objects may be sent to a URL that the cluster does not send them to yet. */
-  readonly asksServer?: boolean;
+  readonly usesServerValidation?: boolean;
   /** The Services that come with the new CRDs, as `namespace/name`, or `/name` for any namespace. */
   readonly services?: readonly string[];
 }
@@ -44,18 +53,19 @@ export async function checkConversion(
   if (live === undefined) return nothing;
 
   const earlier = await serviceOf(client, live, options);
-  const sideOf = (crd: Crd, found: typeof earlier): Side => ({
+  const sideOf = (crd: Crd, found: typeof earlier): CrdWithConverter => ({
     crd,
     converter: converterOf(client, crd, options, found === "missing" ? undefined : found?.spec.externalName),
   });
   const [from, to] = [sideOf(live, earlier), sideOf(next, service)];
   const leavesCluster = Boolean(webhookOf(next)?.clientConfig?.url ?? service?.spec.externalName);
-  const isTrusted = options.asksServer || !leavesCluster || sameJson(addressOf(live), addressOf(next));
+  const isTrusted =
+    options.usesServerValidation || !leavesCluster || sameJson(webhookAddressOf(live), webhookAddressOf(next));
   const isRerouted = changes.some(({ rule }) => rule === "conversion-changed");
-  const losses = new Losses(next);
+  const losses = new ConversionLosses(next);
   try {
     if (isRerouted && !list && !options.isInCluster) await to.converter.probe();
-    const asked = isTrusted ? to : { ...to, converter: { ...to.converter, convert: withheld } };
+    const asked = isTrusted ? to : { ...to, converter: { ...to.converter, convert: refuseToSend } };
     return await compareAll(client, from, asked, isRerouted, losses, list);
   } catch (error) {
     if (!(error instanceof WebhookError)) throw error;
@@ -68,7 +78,7 @@ export async function checkConversion(
 }
 
 /** A file under review could name any URL. */
-async function withheld(): Promise<never> {
+async function refuseToSend(): Promise<never> {
   throw new WebhookError("has a new address, to which only --server-validate sends objects");
 }
 
@@ -95,19 +105,22 @@ function missingService(live: Crd | undefined, next: Crd, options: ConversionOpt
 
 async function compareAll(
   client: Client,
-  live: Side,
-  next: Side,
+  live: CrdWithConverter,
+  next: CrdWithConverter,
   isRerouted: boolean,
-  losses: Losses,
+  losses: ConversionLosses,
   list: ObjectLister | undefined,
 ): Promise<CheckResult> {
   const unverified: Unverified[] = [];
-  const doubt = (version: string, message: string): number =>
+  const addUnverified = (version: string, message: string): number =>
     unverified.push({ crd: next.crd.metadata.name, version, path: "", message });
   const onPartial = ({ name }: Version): number =>
-    doubt(name, "shows only some of the objects under today's webhook, so how it will show them cannot be compared");
+    addUnverified(
+      name,
+      "shows only some of the objects under today's webhook, so how it will show them cannot be compared",
+    );
   const kept = live.crd.spec.versions.filter(({ name }) => versionOf(next.crd, name));
-  for (const version of kept.filter(({ name }) => storedOf(live.crd).includes(name))) {
+  for (const version of kept.filter(({ name }) => storedVersionsOf(live.crd).includes(name))) {
     const others = kept.filter((one) => isRerouted && one !== version && one.served);
     try {
       if (version.served) {
@@ -121,10 +134,13 @@ async function compareAll(
         (isRerouted || !isServedAgain(live.crd, next.crd, version)) &&
         (await hasObjects(client, live.crd, list))
       )
-        doubt(version.name, "may hold objects, but is not served, so their conversion cannot be tried");
+        addUnverified(version.name, "may hold objects, but is not served, so their conversion cannot be tried");
     } catch (error) {
       if (!isRequestError(error)) throw error;
-      doubt(version.name, `cannot be listed, so the conversion of its objects cannot be tried: ${refusalText(error)}`);
+      addUnverified(
+        version.name,
+        `cannot be listed, so the conversion of its objects cannot be tried: ${describeRequestError(error)}`,
+      );
     }
   }
   return { findings: losses.findings(), unverified };
@@ -132,11 +148,13 @@ async function compareAll(
 
 /** What is stored in it can then be read and written with no more conversion than before. */
 function isServedAgain(live: Crd, next: Crd, { name }: Version): boolean {
-  return versionOf(next, name)?.served === true && [name, storageOf(live).name].includes(storageOf(next).name);
+  return (
+    versionOf(next, name)?.served === true && [name, storageVersionOf(live).name].includes(storageVersionOf(next).name)
+  );
 }
 
 async function hasObjects(client: Client, live: Crd, list: ObjectLister | undefined): Promise<boolean> {
-  const [served] = servedOf(live);
+  const [served] = servedVersionsOf(live);
   if (served === undefined) return true;
   return (await firstObject(list ?? objectLister(client, live, { metadataOnly: true }), served.name)) !== undefined;
 }

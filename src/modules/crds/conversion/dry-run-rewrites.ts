@@ -4,32 +4,38 @@ import { inParallel } from "../../../kube/async/parallel.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { type Crd, resourceOf, storageOf, storedOf } from "../api/crd.ts";
-import { refusalText } from "../api/errors.ts";
+import { type Crd, resourceOf, storageVersionOf, storedVersionsOf } from "../api/crd.ts";
+import { describeRequestError } from "../api/errors.ts";
 import type { CheckResult, Unverified } from "../api/finding.ts";
 import type { ObjectLister } from "../observe/objects.ts";
-import { Losses } from "./losses.ts";
+import { ConversionLosses } from "./losses.ts";
 import { missingFrom, missingMetadata } from "./missing-values.ts";
 
-export async function rehearseRewrites(client: Client, live: Crd, list: ObjectLister): Promise<CheckResult> {
-  const storage = storageOf(live);
-  const losses = new Losses(live);
+export async function dryRunRewrites(client: Client, live: Crd, list: ObjectLister): Promise<CheckResult> {
+  const storage = storageVersionOf(live);
+  const losses = new ConversionLosses(live);
   const unverified: Unverified[] = [];
-  const doubt = (version: string, message: string): number =>
+  const addUnverified = (version: string, message: string): number =>
     unverified.push({ crd: live.metadata.name, version, path: "", message });
-  if (!storage.served) doubt(storage.name, "is not served, so objects would be converted on their way to it; serve it");
-  for (const version of live.spec.versions.filter((one) => one !== storage && storedOf(live).includes(one.name))) {
+  if (!storage.served)
+    addUnverified(storage.name, "is not served, so objects would be converted on their way to it; serve it");
+  for (const version of live.spec.versions.filter(
+    (one) => one !== storage && storedVersionsOf(live).includes(one.name),
+  )) {
     if (!version.served) {
-      doubt(version.name, "may hold objects, but is not served; serve it, so that they can be checked and saved");
+      addUnverified(
+        version.name,
+        "may hold objects, but is not served; serve it, so that they can be checked and saved",
+      );
       continue;
     }
     const refusals: string[] = [];
-    const rehearse = async (object: KubeObject): Promise<void> => {
+    const dryRun = async (object: KubeObject): Promise<void> => {
       const { metadata } = object;
       const result = await client
         .patch(resourceOf(live, version.name), metadata, "merge", {}, { dryRun: true })
         .catch(ignoring(404))
-        .catch((error: unknown) => void refusals.push(`${keyOf(metadata)}: ${refusalText(error)}`));
+        .catch((error: unknown) => void refusals.push(`${keyOf(metadata)}: ${describeRequestError(error)}`));
       // One that has been written since is in the storage version already.
       if (result?.metadata.resourceVersion !== metadata.resourceVersion) return;
       const [before, after] = [object, result] as unknown as [JsonObject, JsonObject];
@@ -37,12 +43,12 @@ export async function rehearseRewrites(client: Client, live: Crd, list: ObjectLi
       losses.add(version, before, missing, `does not survive its conversion to the storage version ${storage.name}`);
     };
     try {
-      for await (const { items } of list(version.name)) await inParallel(items, rehearse);
+      for await (const { items } of list(version.name)) await inParallel(items, dryRun);
     } catch (error) {
-      doubt(version.name, `cannot be listed: ${refusalText(error)}`);
+      addUnverified(version.name, `cannot be listed: ${describeRequestError(error)}`);
     }
     if (refusals.length > 0)
-      doubt(
+      addUnverified(
         version.name,
         `the rewrite of ${refusals.length} objects cannot be tried: ${refusals.slice(0, 3).join("; ")}`,
       );

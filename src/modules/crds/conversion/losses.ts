@@ -3,15 +3,15 @@ import type { KubeObject } from "../../../kube/objects/object.ts";
 import { changeAt } from "../api/change.ts";
 import { type Crd, schemaOf, type Version } from "../api/crd.ts";
 import type { Finding } from "../api/finding.ts";
-import { each, own, pathText, type ValuePath } from "../api/path.ts";
-import { schemaAt, valuesOf } from "../api/schema.ts";
-import { graded, type Sighting, sightingOf } from "../impact/grade.ts";
+import { each, ownField, pathText, type ValuePath } from "../api/path.ts";
+import { mapValuesOf, schemaAt } from "../api/schema.ts";
+import { gradeFindings, type ObjectEffect, objectEffectOf } from "../impact/grade.ts";
 
 /** The values that conversions lose, as one finding for each field of a version. */
-export class Losses {
+export class ConversionLosses {
   readonly #crd: string;
   readonly #findings = new Map<string, Finding>();
-  readonly #sightings: Sighting[] = [];
+  readonly #effects: ObjectEffect[] = [];
 
   constructor({ metadata }: Crd) {
     this.#crd = metadata.name;
@@ -23,7 +23,9 @@ export class Losses {
     for (const path of paths) {
       const at = path.map((step, index) => {
         const parent = schemaAt(schemaOf(version), path.slice(0, index));
-        return typeof step === "number" || (parent && valuesOf(parent) && !own(parent.properties, step)) ? each : step;
+        return typeof step === "number" || (parent && mapValuesOf(parent) && !ownField(parent.properties, step))
+          ? each
+          : step;
       });
       const key = `${version.name} ${pathText(at)}`;
       const finding = this.#findings.get(key) ?? {
@@ -32,12 +34,12 @@ export class Losses {
         version: version.name,
       };
       this.#findings.set(key, finding);
-      this.#sightings.push(sightingOf({ finding, ref: { namespace, name }, path }, "pruned", {}));
+      this.#effects.push(objectEffectOf({ finding, ref: { namespace, name }, path }, "pruned", {}));
     }
   }
 
   findings(): Finding[] {
-    return graded(this.#crd, [], { sightings: this.#sightings, doubts: [], failures: new Map(), objectCount: 0 })
+    return gradeFindings(this.#crd, [], { effects: this.#effects, undecided: [], failures: new Map(), objectCount: 0 })
       .findings;
   }
 }

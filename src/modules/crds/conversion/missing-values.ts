@@ -2,7 +2,7 @@
 import { canonicalJson, isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
 import { parseDurationMs } from "../../../formats/time.ts";
-import { own, type ValuePath } from "../api/path.ts";
+import { ownField, type ValuePath } from "../api/path.ts";
 
 /** The topmost paths outside the metadata that are absent from `after`, or have another value there. */
 export function missingFrom(before: JsonObject, after: JsonObject): ValuePath[] {
@@ -18,7 +18,7 @@ export function missingMetadata(before: JsonObject, after: JsonObject): ValuePat
   };
   return ["labels", "annotations"].flatMap((name) =>
     Object.keys(mapIn(before, name))
-      .filter((key) => own(mapIn(after, name), key) === undefined)
+      .filter((key) => ownField(mapIn(after, name), key) === undefined)
       .map((key) => ["metadata", name, key]),
   );
 }
@@ -26,7 +26,9 @@ export function missingMetadata(before: JsonObject, after: JsonObject): ValuePat
 function missingAt(before: Json, after: Json | undefined, path: ValuePath): ValuePath[] {
   if (after === undefined || after === null) return holdsNothing(before) ? [] : [path];
   if (isJsonObject(before) && isJsonObject(after))
-    return Object.entries(before).flatMap(([key, child = null]) => missingAt(child, own(after, key), [...path, key]));
+    return Object.entries(before).flatMap(([key, child = null]) =>
+      missingAt(child, ownField(after, key), [...path, key]),
+    );
   if (isList(before) && isList(after)) {
     const missing = before.flatMap((item, index) => missingAt(item, after[index], [...path, index]));
     return missing.length > 0 && isReordered(before, after) ? [] : missing;

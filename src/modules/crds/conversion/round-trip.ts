@@ -1,20 +1,20 @@
 /** Takes objects along the ways that the API server will take them under a new CRD, and notes what does not arrive. */
 import type { JsonObject } from "../../../formats/json.ts";
-import { type Crd, schemaOf, servedOf, storageOf, type Version, versionOf } from "../api/crd.ts";
+import { type Crd, schemaOf, servedVersionsOf, storageVersionOf, type Version, versionOf } from "../api/crd.ts";
 import { WebhookError } from "../api/errors.ts";
 import { isUnder, pathText, type SchemaPath, type ValuePath } from "../api/path.ts";
-import { type Reading, readUnder } from "../schema/prune.ts";
-import type { Losses } from "./losses.ts";
+import { type PruneResult, pruneAndDefault } from "../schema/prune.ts";
+import type { ConversionLosses } from "./losses.ts";
 import { missingFrom, missingMetadata } from "./missing-values.ts";
 import type { Converter } from "./webhook.ts";
 
-export interface Side {
+export interface CrdWithConverter {
   readonly crd: Crd;
   readonly converter: Converter;
 }
 
 /** Objects as they are stored. */
-export interface Stored {
+export interface StoredObjects {
   readonly version: Version;
   readonly objects: readonly JsonObject[];
 }
@@ -23,10 +23,15 @@ export interface Stored {
  * What a write through each served version will lose. A loss that the same write has today is not new, unless the stored
  * version is no longer served and no write is left that keeps the value.
  */
-export async function compareWrites(live: Side, next: Side, stored: Stored, losses: Losses): Promise<void> {
-  const storage = storageOf(next.crd).name;
+export async function compareWrites(
+  live: CrdWithConverter,
+  next: CrdWithConverter,
+  stored: StoredObjects,
+  losses: ConversionLosses,
+): Promise<void> {
+  const storage = storageVersionOf(next.crd).name;
   const writes = new Map<string, ValuePath[][]>();
-  for (const { name } of servedOf(next.crd)) writes.set(name, await lostByWrite(next, stored, name));
+  for (const { name } of servedVersionsOf(next.crd)) writes.set(name, await lostByWrite(next, stored, name));
   const isInescapable = (index: number, path: string): boolean =>
     !writes.has(stored.version.name) &&
     [...writes.values()].every((lost) => lost[index]?.some((one) => pathText(one) === path));
@@ -44,11 +49,11 @@ export async function compareWrites(live: Side, next: Side, stored: Stored, loss
 
 /** What another version will no longer show. `views` are the stored objects as it shows them today. */
 export async function compareReads(
-  next: Side,
-  stored: Stored,
+  next: CrdWithConverter,
+  stored: StoredObjects,
   version: Version,
   views: readonly JsonObject[],
-  losses: Losses,
+  losses: ConversionLosses,
 ): Promise<void> {
   const read = await convertedAlong(next, stored, [version.name]);
   for (const [index, view] of views.entries()) {
@@ -58,9 +63,9 @@ export async function compareReads(
   }
 }
 
-async function lostByWrite(side: Side, stored: Stored, through: string): Promise<ValuePath[][]> {
+async function lostByWrite(side: CrdWithConverter, stored: StoredObjects, through: string): Promise<ValuePath[][]> {
   const { name } = stored.version;
-  const read = await convertedAlong(side, stored, [through, storageOf(side.crd).name, name]);
+  const read = await convertedAlong(side, stored, [through, storageVersionOf(side.crd).name, name]);
   return stored.objects.map((object, index) => {
     const after = read[index] ?? {};
     return notPruned(
@@ -72,8 +77,8 @@ async function lostByWrite(side: Side, stored: Stored, through: string): Promise
 
 /** The server prunes an object by the schema of each version that it converts it to. */
 async function convertedAlong(
-  { crd, converter }: Side,
-  { version, objects }: Stored,
+  { crd, converter }: CrdWithConverter,
+  { version, objects }: StoredObjects,
   versions: readonly string[],
 ): Promise<JsonObject[]> {
   let current = version.name;
@@ -86,15 +91,15 @@ async function convertedAlong(
   return all;
 }
 
-function readAs(crd: Crd, name: string, object: JsonObject): Pick<Reading, "value" | "pruned"> {
+function readAs(crd: Crd, name: string, object: JsonObject): Pick<PruneResult, "value" | "pruned"> {
   const version = versionOf(crd, name);
   return version && !crd.spec.preserveUnknownFields
-    ? readUnder(object, schemaOf(version))
+    ? pruneAndDefault(object, schemaOf(version))
     : { value: object, pruned: [] };
 }
 
 /** What a version's own schema prunes is reported as a change of that schema. */
-function notPruned(paths: readonly ValuePath[], { pruned }: Pick<Reading, "pruned">): ValuePath[] {
+function notPruned(paths: readonly ValuePath[], { pruned }: Pick<PruneResult, "pruned">): ValuePath[] {
   return paths.filter((path) => !pruned.some((top) => isUnder(path, top as SchemaPath)));
 }
 

@@ -4,8 +4,8 @@ import { Deadline, pause } from "../../../kube/async/timing.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { change } from "../api/change.ts";
-import { type Crd, resourceOf, servedOf } from "../api/crd.ts";
-import { refusalText } from "../api/errors.ts";
+import { type Crd, resourceOf, servedVersionsOf } from "../api/crd.ts";
+import { describeRequestError } from "../api/errors.ts";
 import type { Finding } from "../api/finding.ts";
 
 interface ReadOptions {
@@ -21,7 +21,7 @@ const graceMs = 10_000;
 export async function unreadableVersions(client: Client, crd: Crd, options: ReadOptions): Promise<Finding[]> {
   const giveUpAtMs = performance.now() + (options.waitsForCa ? graceMs : 0);
   const findings: Finding[] = [];
-  for (const { name: version } of servedOf(crd)) {
+  for (const { name: version } of servedVersionsOf(crd)) {
     let failure = await failureToRead(client, crd, version, options);
     while (failure !== undefined && performance.now() < giveUpAtMs) {
       await pause(500, undefined);
@@ -50,7 +50,7 @@ async function failureToRead(
     while (!(await pages.next()).done && readsAll) deadline.restart();
     return undefined;
   } catch (error) {
-    return hasCode(error, 403) ? undefined : refusalText(error);
+    return hasCode(error, 403) ? undefined : describeRequestError(error);
   } finally {
     deadline.end();
   }

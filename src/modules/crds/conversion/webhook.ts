@@ -8,8 +8,8 @@ import { resourcePath } from "../../../kube/client/paths.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import type { KubeObject, Resource } from "../../../kube/objects/object.ts";
 import type { ApiRequest } from "../../../kube/transport/api.ts";
-import { type Crd, storageOf, type Webhook, webhookOf } from "../api/crd.ts";
-import { isRequestError, refusalText, WebhookError } from "../api/errors.ts";
+import { type Crd, storageVersionOf, type Webhook, webhookOf } from "../api/crd.ts";
+import { describeRequestError, isRequestError, WebhookError } from "../api/errors.ts";
 
 export interface Service extends KubeObject {
   readonly spec: { readonly externalName?: string };
@@ -56,14 +56,14 @@ export function converterOf(client: Client, crd: Crd, options: CallOptions, exte
     };
     const answer = await through.request(request).catch((cause: unknown) => {
       if (!isRequestError(cause)) throw cause;
-      const why = cause instanceof ApiError ? refusalText(cause) : messageOf(cause.cause ?? cause);
+      const why = cause instanceof ApiError ? describeRequestError(cause) : messageOf(cause.cause ?? cause);
       throw new WebhookError(`cannot be called from here (${why})`, { cause });
     });
     return convertedIn(answer, objects, desiredAPIVersion);
   };
   return {
     close,
-    probe: async () => void (await review([], apiVersionOf(storageOf(crd).name))),
+    probe: async () => void (await review([], apiVersionOf(storageVersionOf(crd).name))),
     async convert(objects: readonly JsonObject[], version: string): Promise<JsonObject[]> {
       const converted: JsonObject[] = [];
       for (let start = 0; start < objects.length; start += batchSize)

@@ -3,7 +3,7 @@
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import { entriesOf, fieldsOf, leavesOf, merged } from "../../../kube/objects/managed-fields.ts";
 import type { LiveCrd } from "../api/crd.ts";
-import { helmManager, marksOf, type Release, releaseOf } from "../api/helm-ownership.ts";
+import { helmManager, type Release, releaseMetadataOf, releaseOf } from "../api/helm-ownership.ts";
 
 export type AdoptionStep =
   | { readonly action: "leave-to-helm" | "already-adopted" }
@@ -18,7 +18,7 @@ export type AdoptionStep =
 /** Throws if any of the CRDs belongs to another release or to OLM. */
 export function refuseOwnedByOthers(crds: readonly (LiveCrd | undefined)[], release: Release): void {
   const taken = crds.flatMap((live) => {
-    const owner = live && rivalOf(live, release);
+    const owner = live && otherOwnerOf(live, release);
     return owner ? [`${live.metadata.name} belongs to ${owner}`] : [];
   });
   if (taken.length > 0) throw new Error(`nothing was adopted: ${taken.join("; ")}. --force takes them all the same`);
@@ -36,11 +36,11 @@ export function decideAdoption(live: LiveCrd | undefined, release: Release): Ado
   const others = entries.filter((entry) => !forHelm.includes(entry));
   const managedFields =
     forHelm.length > 0 ? [{ ...merged(forHelm), manager: helmManager, operation: "Apply" }, ...others] : undefined;
-  const metadata = { ...marksOf(release), resourceVersion: live.metadata.resourceVersion, managedFields };
+  const metadata = { ...releaseMetadataOf(release), resourceVersion: live.metadata.resourceVersion, managedFields };
   return { action: "adopt", patch: { metadata }, formerRelease: isInRelease ? undefined : releaseOf(live) };
 }
 
-function rivalOf(live: LiveCrd, release: Release): string | undefined {
+function otherOwnerOf(live: LiveCrd, release: Release): string | undefined {
   const former = releaseOf(live);
   if (former) return sameJson(former, release) ? undefined : `release ${former.namespace}/${former.name}`;
   const keys = Object.keys({ ...live.metadata.labels, ...live.metadata.annotations });

@@ -5,7 +5,7 @@ import { Crd, crdIn } from "../api/crd.ts";
 import { type Report, unknownChange } from "../api/finding.ts";
 import type { InputFiles, Source } from "../api/input.ts";
 import { extentOf, outputsIn } from "../helm/chart-outputs.ts";
-import { type Output, objectsIn, renderedIn } from "../helm/output.ts";
+import { type ChartOutput, renderedIn, renderedObjectsOf } from "../helm/output.ts";
 
 export interface Input {
   readonly name: string;
@@ -14,7 +14,7 @@ export interface Input {
   readonly unlisted: readonly Located[];
   readonly sources: readonly Source[];
   /** One for each chart that the input holds or has output of. */
-  readonly outputs: readonly Output[];
+  readonly outputs: readonly ChartOutput[];
   /** The CRDs that a chart may have, but that could not be read. */
   readonly report: Report;
 }
@@ -29,7 +29,7 @@ export function inputOf({ name, sources: all, charts, unreadable }: InputFiles):
   const outputs = outputsIn(sources);
   const emptyOutputs = charts
     .filter((chart) => !outputs.some((one) => one.chart === chart.name))
-    .map((chart): Output => ({ chart: chart.name, objects: [], ...extentOf([chart.source]) }));
+    .map((chart): ChartOutput => ({ chart: chart.name, objects: [], ...extentOf([chart.source]) }));
   const unverified = unreadable.map((one) => unknownChange(one.name, one.message));
   return {
     name,
@@ -59,7 +59,8 @@ function distinctCrds(sources: readonly Source[]): Pick<Input, "crds" | "unliste
   const [listed, unlisted] = [new Map<string, Located>(), new Map<string, Located>()];
   for (const source of sources) {
     for (const { value, line } of source.documents) {
-      if (source.unlisted?.mayDiffer && objectsIn(value).every(({ metadata }) => listed.has(metadata.name))) continue;
+      if (source.unlisted?.mayDiffer && renderedObjectsOf(value).every(({ metadata }) => listed.has(metadata.name)))
+        continue;
       const origin = `${source.name}:${line}`;
       for (const crd of crdsIn(value, origin)) {
         const { name } = crd.metadata;

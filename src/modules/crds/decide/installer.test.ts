@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { lastAppliedAnnotation } from "../api/annotations.ts";
 import { crdWith, version } from "../api/crd.test-support.ts";
-import { merge } from "./installer.ts";
+import { mergeWithLive } from "./installer.ts";
 
 const certificate = btoa("-----BEGIN CERTIFICATE-----");
 const service = { namespace: "a", name: "b" };
@@ -27,10 +27,10 @@ test.for([
     ["kubectl-edit"],
   ],
   [[], "keelson", []],
-])("installer %# is found", ([entries, manager, rivals]) => {
-  expect(merge(live(undefined, entries), crdWith([version("v2", {})]))).toMatchObject({
+])("installer %# is found", ([entries, manager, conflictingManagers]) => {
+  expect(mergeWithLive(live(undefined, entries), crdWith([version("v2", {})]))).toMatchObject({
     installer: { manager },
-    rivals,
+    conflictingManagers,
   });
 });
 
@@ -55,15 +55,15 @@ test.for([
   ["an injected CA stays", byInjector, hook({ service }), injected, []],
   ["also against a placeholder", byInjector, hook({ service, caBundle: "Cg==" }), injected, []],
   ["and goes with the installer's webhook", byInjector, undefined, undefined, []],
-])("%s", ([, entries, wanted, expected, rivals]) => {
-  const merged = merge(live(injected, entries), file(wanted));
-  expect([merged.next.spec.conversion, merged.rivals]).toEqual([expected, rivals]);
+])("%s", ([, entries, wanted, expected, conflictingManagers]) => {
+  const merged = mergeWithLive(live(injected, entries), file(wanted));
+  expect([merged.next.spec.conversion, merged.conflictingManagers]).toEqual([expected, conflictingManagers]);
 });
 
 test("only Keelson's own labels go when the file drops them", () => {
   const labels = { a: "b" };
   const after = (manager) =>
-    merge(live(undefined, [owning(manager, { ...schema, metadata: { labels } }, "Apply")], { labels }), file());
+    mergeWithLive(live(undefined, [owning(manager, { ...schema, metadata: { labels } }, "Apply")], { labels }), file());
   expect([after("keelson").next.metadata.labels, after("argocd-controller").next.metadata.labels]).toEqual([
     undefined,
     labels,
@@ -73,7 +73,7 @@ test("only Keelson's own labels go when the file drops them", () => {
 test("what others have added never enters kubectl's record, by which its next apply would remove it", () => {
   const annotations = { [lastAppliedAnnotation]: "{}" };
   const crd = live(injected, [owning("kubectl-client-side-apply", schema), byOperator[1]], { annotations });
-  const { next, installer } = merge(crd, crd);
+  const { next, installer } = mergeWithLive(crd, crd);
   expect([installer.isClientSide, next.spec]).toEqual([true, crd.spec]);
   expect(JSON.parse(next.metadata.annotations[lastAppliedAnnotation]).spec).toEqual(file().spec);
 });

@@ -2,9 +2,9 @@
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { entriesOf, fieldsOf } from "../../../kube/objects/managed-fields.ts";
 import { lastAppliedAnnotation } from "../api/annotations.ts";
-import { addressOf, asJson, type Crd, hasWebhook, type LiveCrd, manifestOf, webhookOf } from "../api/crd.ts";
-import { helmManager, marksOf, type Release, releaseOf } from "../api/helm-ownership.ts";
-import { own } from "../api/path.ts";
+import { asJson, type Crd, hasWebhook, type LiveCrd, manifestOf, webhookAddressOf, webhookOf } from "../api/crd.ts";
+import { helmManager, type Release, releaseMetadataOf, releaseOf } from "../api/helm-ownership.ts";
+import { ownField } from "../api/path.ts";
 
 export interface Installer {
   /** The field manager to write as, so that the installer's next run meets no conflict. */
@@ -15,12 +15,12 @@ export interface Installer {
   readonly isClientSide: boolean;
 }
 
-export interface Merge {
+export interface MergedCrd {
   readonly installer: Installer;
   /** The file, with what other managers have added to the live CRD. */
   readonly next: Crd;
   /** The other managers whose fields the file would change. */
-  readonly rivals: readonly string[];
+  readonly conflictingManagers: readonly string[];
 }
 
 type Path = readonly string[];
@@ -34,20 +34,20 @@ const unknownManager = "before-first-apply";
 const maxLastAppliedBytes = 250_000;
 
 /** Helm refuses a CRD of its templates that exists without the release's marks. */
-export function creation(file: Crd, release: Release | undefined): Merge {
+export function planCreation(file: Crd, release: Release | undefined): MergedCrd {
   const manager = release ? helmManager : ownManager;
   const installer = { manager, aliases: [manager], isClientSide: false };
-  return { installer, next: marked(manifestOf(file), release), rivals: [] };
+  return { installer, next: withReleaseMetadata(manifestOf(file), release), conflictingManagers: [] };
 }
 
 /** With `bringsWebhook`, the file is part of a release that has the conversion webhook too. */
-export function merge(live: LiveCrd, file: Crd, bringsWebhook = false): Merge {
-  const manifest = marked(manifestOf(file), releaseOf(live));
+export function mergeWithLive(live: LiveCrd, file: Crd, bringsWebhook = false): MergedCrd {
+  const manifest = withReleaseMetadata(manifestOf(file), releaseOf(live));
   const installer = installerOf(live, manifest);
-  const rivals = new Set<string>();
+  const conflictingManagers = new Set<string>();
   const othersAt = (path: Path): string[] => managersOf(live, path).filter((one) => !installer.aliases.includes(one));
   const overwrite = (path: Path): void => {
-    for (const manager of othersAt(path)) rivals.add(manager);
+    for (const manager of othersAt(path)) conflictingManagers.add(manager);
   };
   // A tool adds labels and annotations of its own to what it applies, and would miss them.
   const isKept = (path: Path): boolean =>
@@ -58,7 +58,7 @@ export function merge(live: LiveCrd, file: Crd, bringsWebhook = false): Merge {
     if (isJsonObject(now) && (isJsonObject(wanted) || (wanted ?? null) === null)) {
       const given = isJsonObject(wanted) ? wanted : {};
       const fields = Object.keys({ ...now, ...given })
-        .map((key) => [key, merged(own(now, key), own(given, key), [...path, key])])
+        .map((key) => [key, merged(ownField(now, key), ownField(given, key), [...path, key])])
         .filter(([, value]) => value !== undefined);
       return fields.length > 0 ? Object.fromEntries(fields) : undefined;
     }
@@ -78,12 +78,12 @@ export function merge(live: LiveCrd, file: Crd, bringsWebhook = false): Merge {
   const recorded = isRecorded ? { [lastAppliedAnnotation]: lastAppliedOf(live, manifest, installer) } : undefined;
   const all = (metadata?.annotations ?? recorded) && { ...metadata?.annotations, ...recorded };
   const next = { ...manifest, metadata: { ...metadata, name: manifest.metadata.name, annotations: all }, spec };
-  return { installer, next: next as Crd, rivals: [...rivals].sort() };
+  return { installer, next: next as Crd, conflictingManagers: [...conflictingManagers].sort() };
 }
 
-function marked(manifest: Crd, release: Release | undefined): Crd {
+function withReleaseMetadata(manifest: Crd, release: Release | undefined): Crd {
   if (release === undefined) return manifest;
-  const [{ metadata }, { labels, annotations }] = [manifest, marksOf(release)];
+  const [{ metadata }, { labels, annotations }] = [manifest, releaseMetadataOf(release)];
   return {
     ...manifest,
     metadata: {
@@ -133,7 +133,7 @@ function conversionsToMerge(
   // Files ship with no CA bundle, or a placeholder, for an injector to fill in.
   const isCertificate = Buffer.from(String(to.caBundle ?? ""), "base64").includes("BEGIN CERTIFICATE");
   // A release's own bundle fits the certificate that it brings, and until it is deployed the webhook has the earlier one.
-  const isEarly = bringsWebhook && sameJson(addressOf(live), addressOf(manifest));
+  const isEarly = bringsWebhook && sameJson(webhookAddressOf(live), webhookAddressOf(manifest));
   const caBundle = (isCertificate && !isEarly) || to.url !== from.url ? to.caBundle : (from.caBundle ?? to.caBundle);
   return [
     { ...now, webhook: { ...now?.webhook, clientConfig: { ...from, ...(replaced && { [replaced]: undefined }) } } },
@@ -161,7 +161,7 @@ function lastAppliedOf(live: LiveCrd, manifest: Crd, { aliases }: Installer): st
       return isOthers && sameJson(value, now) ? undefined : value;
     }
     const fields = Object.entries(value)
-      .map(([key, child]) => [key, declared(child, isJsonObject(now) ? own(now, key) : undefined, [...path, key])])
+      .map(([key, child]) => [key, declared(child, isJsonObject(now) ? ownField(now, key) : undefined, [...path, key])])
       .filter(([, child]) => child !== undefined);
     return fields.length > 0 ? Object.fromEntries(fields) : undefined;
   };
@@ -180,6 +180,6 @@ function managersOf(live: LiveCrd, path: Path): string[] {
 
 function ownersOf(live: LiveCrd, path: Path): JsonObject[] {
   const has = (fields: Json | undefined, [step, ...rest]: Path): boolean =>
-    isJsonObject(fields) && (step === undefined || has(own(fields, `f:${step}`), rest));
+    isJsonObject(fields) && (step === undefined || has(ownField(fields, `f:${step}`), rest));
   return entriesOf(live).filter((entry) => !entry.subresource && has(fieldsOf(entry), path));
 }

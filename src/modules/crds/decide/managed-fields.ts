@@ -2,19 +2,19 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import { entriesOf, mergedByWriter } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { type Crd, resourceOf, storageOf, storedOf, versionOf } from "../api/crd.ts";
+import { type Crd, resourceOf, storageVersionOf, storedVersionsOf, versionOf } from "../api/crd.ts";
 
 /**
  * A path that a webhook has renamed stays in the entry and owns nothing, until that manager's next apply replaces it. An
  * object with no entry at all would conflict with that apply.
  */
-export function relabelled(
+export function repairedEntries(
   object: KubeObject,
   crd: Crd,
   isStale: (version: string) => boolean,
 ): JsonObject[] | undefined {
   if (!hasStaleEntry(object, isStale)) return undefined;
-  const { apiVersion } = resourceOf(crd, storageOf(crd).name);
+  const { apiVersion } = resourceOf(crd, storageVersionOf(crd).name);
   return mergedByWriter(
     entriesOf(object).map((entry) => (isStale(versionIn(entry)) ? { ...entry, apiVersion } : entry)),
   );
@@ -25,8 +25,10 @@ export function hasStaleEntry(object: KubeObject, isStale: (version: string) => 
 }
 
 /** The versions that `next` no longer has. The server refuses to drop one that may hold objects. */
-export function versionsGone(live: Crd, next: Crd): string[] {
-  return live.spec.versions.flatMap(({ name }) => (versionOf(next, name) || storedOf(live).includes(name) ? [] : name));
+export function removedVersions(live: Crd, next: Crd): string[] {
+  return live.spec.versions.flatMap(({ name }) =>
+    versionOf(next, name) || storedVersionsOf(live).includes(name) ? [] : name,
+  );
 }
 
 function versionIn({ apiVersion }: JsonObject): string {

@@ -10,10 +10,10 @@ import { refuseStaged } from "../api/staging.ts";
 import { conversionChangesIn } from "../diff/conversion-changes.ts";
 import { diffCrd } from "../diff/diff.ts";
 import { lossTokenOf } from "../diff/loss-token.ts";
-import { creation, type Merge, merge } from "./installer.ts";
+import { type MergedCrd, mergeWithLive, planCreation } from "./installer.ts";
 
 /** A file compared with the live CRD. It is made before any object is read. */
-export interface UpdatePlan extends Merge {
+export interface UpdatePlan extends MergedCrd {
   /** Absent if the CRD is to be created. */
   readonly live: LiveCrd | undefined;
   readonly file: Crd;
@@ -29,7 +29,7 @@ export function planUpdate(
   { release, bringsWebhook }: { readonly release: Release | undefined; readonly bringsWebhook: boolean },
 ): UpdatePlan {
   if (live) refuseStaged(live);
-  const merged = live ? merge(live, file, bringsWebhook) : creation(file, release);
+  const merged = live ? mergeWithLive(live, file, bringsWebhook) : planCreation(file, release);
   const differences = diffCrd(live, merged.next);
   const token = live && differences.length > 0 ? lossTokenOf(live, merged.next, differences) : undefined;
   return { ...merged, live, file, differences, token };
@@ -37,32 +37,32 @@ export function planUpdate(
 
 /** The body of the create or update, both in its dry run and when it is written. */
 export function requestBodyOf({ live, next, token }: UpdatePlan): Crd {
-  return live ? updateOf(live, next, token) : next;
+  return live ? updateBodyOf(live, next, token) : next;
 }
 
 /** The whole object that an update of `live` sends. It fails if the CRD has changed since. */
-export function updateOf(live: LiveCrd, next: Crd, token: string | undefined): Crd {
+export function updateBodyOf(live: LiveCrd, next: Crd, token: string | undefined): Crd {
   const { labels, annotations } = next.metadata;
   const all = token === undefined ? annotations : { ...annotations, [lossAnnotation]: token };
   return { ...next, metadata: { ...live.metadata, labels, annotations: all, managedFields: undefined } };
 }
 
-export function touchesObjects(live: LiveCrd, { next, differences }: UpdatePlan): boolean {
+export function canAffectObjects(live: LiveCrd, { next, differences }: UpdatePlan): boolean {
   return (
     differences.some(({ severity }) => severity !== "info") || conversionChangesIn(live, next, differences).length > 0
   );
 }
 
 export function refuseConflicts(plans: readonly UpdatePlan[]): void {
-  const conflicts = plans.flatMap(({ next, rivals }) =>
-    rivals.length > 0 ? [`${next.metadata.name} has fields of ${rivals.join(", ")}`] : [],
+  const conflicts = plans.flatMap(({ next, conflictingManagers }) =>
+    conflictingManagers.length > 0 ? [`${next.metadata.name} has fields of ${conflictingManagers.join(", ")}`] : [],
   );
   if (conflicts.length > 0)
     throw new Error(`nothing was written: ${conflicts.join("; ")}; --force-conflicts takes them over`);
 }
 
 /** The entries as a server-side apply by the installer would have left them. It would conflict with its own update. */
-export function asApplied(crd: LiveCrd, { installer, file }: UpdatePlan): JsonObject[] | undefined {
+export function managedFieldsAsApplied(crd: LiveCrd, { installer, file }: UpdatePlan): JsonObject[] | undefined {
   const { manager, aliases, isClientSide } = installer;
   const entries = entriesOf(crd);
   const isUpdate = (entry: JsonObject): boolean => entry.operation === "Update" && !entry.subresource;

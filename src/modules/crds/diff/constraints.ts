@@ -1,7 +1,7 @@
 /** The keywords of one node that say which values are valid. */
 import { canonicalJson, sameJson } from "../../../formats/json.ts";
 import { headBytes } from "../../../formats/text.ts";
-import { brief, type Change, changeAt, given } from "../api/change.ts";
+import { briefJson, type Change, changeAt, unlessEmpty } from "../api/change.ts";
 import type { Rule } from "../api/finding.ts";
 import type { SchemaPath } from "../api/path.ts";
 import { type CelRule, hasDefault, rulesOf, type Schema } from "../api/schema.ts";
@@ -30,7 +30,7 @@ const understood = new Set([
 const intOrString = [{ type: "integer" }, { type: "string" }];
 
 export function diffConstraints(old: Schema, next: Schema, at: SchemaPath): Change[] {
-  const steps = [diffBounds, diffOpaque, diffEnum, diffValues, diffRules, diffMerging, diffTheRest];
+  const steps = [diffBounds, diffOpaque, diffEnum, diffValues, diffRules, diffMerging, diffOtherKeywords];
   return steps.flatMap((step) => step(old, next, at));
 }
 
@@ -40,8 +40,12 @@ function ofKeyword(rule: Rule, old: Schema, next: Schema, at: SchemaPath, ...key
   const only = (schema: Schema): Schema =>
     Object.fromEntries(keywords.map((name) => [name, schema[name] ?? undefined]));
   const [from, to] = [old[keyword] ?? undefined, next[keyword] ?? undefined];
-  const probe = rule === "loosened" ? {} : { demands: only(next), before: only(old) };
-  return changeAt(at, rule, `${keyword} goes from ${brief(from)} to ${brief(to)}`, { old: from, new: to, ...probe });
+  const probe = rule === "loosened" ? {} : { constraints: only(next), before: only(old) };
+  return changeAt(at, rule, `${keyword} goes from ${briefJson(from)} to ${briefJson(to)}`, {
+    old: from,
+    new: to,
+    ...probe,
+  });
 }
 
 function diffBounds(old: Schema, next: Schema, at: SchemaPath): Change[] {
@@ -59,7 +63,7 @@ function diffBounds(old: Schema, next: Schema, at: SchemaPath): Change[] {
     if (from !== to) note(isCut || (isLower ? to > from : to < from), keyword, ...(flag ? [flag] : []));
     else if (flag && to !== none && !old[flag] !== !next[flag]) note(next[flag] === true, flag, keyword);
   }
-  const [from, to] = [given(old.multipleOf), given(next.multipleOf)];
+  const [from, to] = [unlessEmpty(old.multipleOf), unlessEmpty(next.multipleOf)];
   // No integer is a multiple of a factor that is cut to zero.
   const divides =
     Number(to) > 0 && Number(from) % Number(to) === 0 && (Number.isInteger(Number(to)) || Number(from) < 1);
@@ -70,7 +74,9 @@ function diffBounds(old: Schema, next: Schema, at: SchemaPath): Change[] {
 function diffOpaque(old: Schema, next: Schema, at: SchemaPath): Change[] {
   // Generators spell int-or-string out in a junctor too, which adds nothing to it.
   const read = (schema: Schema, keyword: keyof Schema): unknown =>
-    schema["x-kubernetes-int-or-string"] && sameJson(schema[keyword], intOrString) ? undefined : given(schema[keyword]);
+    schema["x-kubernetes-int-or-string"] && sameJson(schema[keyword], intOrString)
+      ? undefined
+      : unlessEmpty(schema[keyword]);
   return [...(["pattern", "format"] as const), ...junctors].flatMap((keyword) => {
     const to = read(next, keyword);
     if (sameJson(read(old, keyword), to)) return [];
@@ -80,7 +86,7 @@ function diffOpaque(old: Schema, next: Schema, at: SchemaPath): Change[] {
 }
 
 function diffEnum(old: Schema, next: Schema, at: SchemaPath): Change[] {
-  const [from, to] = [given(old.enum)?.map(canonicalJson), given(next.enum)?.map(canonicalJson)];
+  const [from, to] = [unlessEmpty(old.enum)?.map(canonicalJson), unlessEmpty(next.enum)?.map(canonicalJson)];
   if (to === undefined) return from === undefined ? [] : [ofKeyword("loosened", old, next, at, "enum")];
   const whole = ofKeyword("enum-narrowed", old, next, at, "enum");
   if (from === undefined) return [whole];
@@ -99,7 +105,7 @@ function diffValues(old: Schema, next: Schema, at: SchemaPath): Change[] {
   if (old.nullable && !next.nullable) changes.push(changeAt(at, "nullable-removed", "a null is no longer kept"));
   if (!old.nullable && next.nullable) changes.push(changeAt(at, "nullable-added", "a null is now kept"));
   if (!sameJson(old.default ?? null, next.default ?? null)) {
-    const message = `default goes from ${brief(old.default ?? undefined)} to ${brief(next.default ?? undefined)}`;
+    const message = `default goes from ${briefJson(old.default ?? undefined)} to ${briefJson(next.default ?? undefined)}`;
     changes.push(
       changeAt(at, hasDefault(old) ? "default-changed" : "default-added", message, {
         old: old.default,
@@ -117,7 +123,10 @@ function diffRules(old: Schema, next: Schema, at: SchemaPath): Change[] {
     const earlier = from?.get(key);
     if (earlier === undefined)
       return [
-        changeAt(at, "cel-changed", `new rule ${brief(rule.rule)}`, { new: rule.rule, cel: { rule, schema: next } }),
+        changeAt(at, "cel-changed", `new rule ${briefJson(rule.rule)}`, {
+          new: rule.rule,
+          cel: { rule, schema: next },
+        }),
       ];
     const wording = (one: CelRule): object => ({ ...one, rule: "", optionalOldSelf: false });
     return sameJson(wording(earlier), wording(rule)) ? [] : [changeAt(at, "cosmetic", "a rule's message changes")];
@@ -125,7 +134,7 @@ function diffRules(old: Schema, next: Schema, at: SchemaPath): Change[] {
   const removed = [...(from ?? [])].filter(([key]) => !to?.has(key));
   return [
     ...added,
-    ...removed.map(([, { rule }]) => changeAt(at, "loosened", `rule ${brief(rule)} goes`, { old: rule })),
+    ...removed.map(([, { rule }]) => changeAt(at, "loosened", `rule ${briefJson(rule)} goes`, { old: rule })),
   ];
 }
 
@@ -137,7 +146,7 @@ function diffMerging(old: Schema, next: Schema, at: SchemaPath): Change[] {
   ] as const;
   const differs = (keyword: keyof typeof mergeDefaults): boolean =>
     (old[keyword] || mergeDefaults[keyword]) !== (next[keyword] || mergeDefaults[keyword]);
-  const keysDiffer = !sameJson(given(old[keys])?.toSorted(), given(next[keys])?.toSorted());
+  const keysDiffer = !sameJson(unlessEmpty(old[keys])?.toSorted(), unlessEmpty(next[keys])?.toSorted());
   return [
     ...(differs(listType) ? [ofKeyword("merge-type-changed", old, next, at, listType, keys)] : []),
     ...(!differs(listType) && keysDiffer ? [ofKeyword("merge-type-changed", old, next, at, keys, listType)] : []),
@@ -145,9 +154,9 @@ function diffMerging(old: Schema, next: Schema, at: SchemaPath): Change[] {
   ];
 }
 
-function diffTheRest(old: Schema, next: Schema, at: SchemaPath): Change[] {
+function diffOtherKeywords(old: Schema, next: Schema, at: SchemaPath): Change[] {
   return (Object.keys({ ...old, ...next }) as (keyof Schema)[]).flatMap((keyword) => {
-    if (understood.has(keyword) || sameJson(given(old[keyword]), given(next[keyword]))) return [];
+    if (understood.has(keyword) || sameJson(unlessEmpty(old[keyword]), unlessEmpty(next[keyword]))) return [];
     if (cosmetic.includes(keyword)) return [changeAt(at, "cosmetic", `${keyword} changes`)];
     // No object can show what an unknown keyword means.
     return [{ ...ofKeyword("unknown-change", old, next, at, keyword), probe: undefined }];

@@ -1,9 +1,9 @@
 import { expect, test } from "vitest";
 import { crdWith, integer, kept, object, ruled, text, version } from "../api/crd.test-support.ts";
 import { crdIn } from "../api/crd.ts";
-import { joined, rules } from "../api/finding.ts";
+import { mergeReports, rules } from "../api/finding.ts";
 import { exitCodeOf } from "../decide/stop.ts";
-import { asMarkdown } from "../report/render.ts";
+import { reportAsMarkdown } from "../report/render.ts";
 import { diffAll } from "./diff.ts";
 
 const field = (schema) => crdWith([version("v1", { a: schema })]);
@@ -21,7 +21,7 @@ const names = (more) => whole({ names: { kind: "Widget", plural: "widgets", ...m
 const large = (bytes) => field({ ...text, description: "x".repeat(bytes) });
 const intOrString = { "x-kubernetes-int-or-string": true };
 const said = async (old, next, isPartial = false) =>
-  joined([await diffAll([old].flat(), [next].flat(), isPartial)]).findings.map(({ severity, rule, path }) =>
+  mergeReports([await diffAll([old].flat(), [next].flat(), isPartial)]).findings.map(({ severity, rule, path }) =>
     `${severity} ${rule} ${path}`.trim(),
   );
 
@@ -234,11 +234,11 @@ test.for([
   [[{ rule: "field-removed" }], "warn", 1],
 ])("with waivers %j, failing on %s exits %i", async ([waivers, failOn, code]) => {
   const report = await diffAll([field(object({ b: text }))], [field(object({}, { nullable: true }))], false);
-  expect(exitCodeOf(joined([report], waivers), failOn)).toBe(code);
+  expect(exitCodeOf(mergeReports([report], waivers), failOn)).toBe(code);
 });
 
 test("a name cannot become markup in a pull request", async () => {
-  const markdown = asMarkdown(
+  const markdown = reportAsMarkdown(
     await diffAll([field(object({ "|`<img>@a\n[x](y)": text }))], [field(object({}))], false),
   );
   const row = markdown.split("\n").find((line) => line.startsWith("| loss"));

@@ -1,9 +1,9 @@
 import { sameJson, stringifyJson } from "../../../formats/json.ts";
 import { type Change, change } from "../api/change.ts";
-import { addressOf, type Crd, hasWebhook, webhookOf } from "../api/crd.ts";
+import { type Crd, hasWebhook, webhookAddressOf, webhookOf } from "../api/crd.ts";
 import type { Finding, Report } from "../api/finding.ts";
-import { proven } from "../proof/with-proofs.ts";
-import { lossTokenOf, risksIn } from "./loss-token.ts";
+import { withProofs } from "../proof/with-proofs.ts";
+import { dataLossRisks, lossTokenOf } from "./loss-token.ts";
 import { diffVersions } from "./versions.ts";
 
 /** What fits in the annotation that a client-side apply keeps. */
@@ -18,8 +18,9 @@ export async function diffAll(olds: readonly Crd[], nexts: readonly Crd[], isPar
   const changes = nexts.map((next) => {
     const old = byName.get(next.metadata.name);
     const found = diffCrd(old, next);
-    if (old && risksIn(old, next, found).length > 0) lossTokens[next.metadata.name] = lossTokenOf(old, next, found);
-    return proven(found, old, next);
+    if (old && dataLossRisks(old, next, found).length > 0)
+      lossTokens[next.metadata.name] = lossTokenOf(old, next, found);
+    return withProofs(found, old, next);
   });
   const findings = [
     ...(await Promise.all(changes)).flat(),
@@ -68,8 +69,12 @@ function diffNames({ spec: old }: Crd, { spec: next }: Crd): Change[] {
 
 /** The CA bundle does not count, as it is usually injected. */
 function diffConversion(old: Crd, next: Crd): Change[] {
-  const wiringOf = (crd: Crd): unknown => [hasWebhook(crd), addressOf(crd), webhookOf(crd)?.conversionReviewVersions];
-  if (sameJson(wiringOf(old), wiringOf(next))) return [];
+  const conversionOf = (crd: Crd): unknown => [
+    hasWebhook(crd),
+    webhookAddressOf(crd),
+    webhookOf(crd)?.conversionReviewVersions,
+  ];
+  if (sameJson(conversionOf(old), conversionOf(next))) return [];
   const [from, to] = [old, next].map((crd) => (hasWebhook(crd) ? "Webhook" : "None"));
   const message = from === to ? "the conversion webhook changes" : `conversion goes from ${from} to ${to}`;
   return [change("conversion-changed", message, { old: from, new: to })];

@@ -1,12 +1,12 @@
 /** The value of the annotation that lets an update past the guard. */
 import { hashText } from "../../../formats/hash.ts";
 import { canonicalJson } from "../../../formats/json.ts";
-import { addressOf, type Crd } from "../api/crd.ts";
+import { type Crd, webhookAddressOf } from "../api/crd.ts";
 import type { Finding } from "../api/finding.ts";
 import { conversionChangesIn } from "./conversion-changes.ts";
 
 /** Those of `diffCrd`'s findings that lose data, or may, depending on the objects and the webhook. */
-export function risksIn(old: Crd, next: Crd, differences: readonly Finding[]): Finding[] {
+export function dataLossRisks(old: Crd, next: Crd, differences: readonly Finding[]): Finding[] {
   const converting = conversionChangesIn(old, next, differences);
   return differences.filter(
     (one) => one.severity === "loss" || one.rule === "preserve-narrowed" || converting.includes(one),
@@ -15,8 +15,10 @@ export function risksIn(old: Crd, next: Crd, differences: readonly Finding[]): F
 
 /** From the definitions alone, so that it does not depend on which objects exist at the moment. */
 export function lossTokenOf(old: Crd, next: Crd, differences: readonly Finding[]): string {
-  const lines = risksIn(old, next, differences).map(({ crd, version, rule, path }) =>
-    [crd, version, rule, rule === "conversion-changed" ? canonicalJson([old, next].map(addressOf)) : path].join(" "),
+  const lines = dataLossRisks(old, next, differences).map(({ crd, version, rule, path }) =>
+    [crd, version, rule, rule === "conversion-changed" ? canonicalJson([old, next].map(webhookAddressOf)) : path].join(
+      " ",
+    ),
   );
   return hashText([...new Set(lines)].sort().join("\n"), 12);
 }

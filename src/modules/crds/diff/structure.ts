@@ -1,18 +1,18 @@
 /** Walks two schemas of one version together. An added or removed subtree is reported once, at its top. */
 
 import { type Change, changeAt } from "../api/change.ts";
-import { each, own, type SchemaPath } from "../api/path.ts";
+import { each, ownField, type SchemaPath } from "../api/path.ts";
 import {
   childOf,
   childrenOf,
   empty,
   hasDefault,
   isEmbedded,
-  preserves,
+  mapValuesOf,
+  preservesUnknownFields,
   resourceFields,
   type Schema,
   typeOf,
-  valuesOf,
 } from "../api/schema.ts";
 import { diffConstraints } from "./constraints.ts";
 
@@ -31,7 +31,7 @@ export function diffSchemas(old: Schema, next: Schema): Change[] {
 }
 
 function sideOf(schema: Schema, isItemOfKept = false): Side {
-  return { schema, keeps: isItemOfKept || preserves(schema) };
+  return { schema, keeps: isItemOfKept || preservesUnknownFields(schema) };
 }
 
 function diffNodes(old: Side, next: Side, at: SchemaPath, changes: Change[]): void {
@@ -40,10 +40,18 @@ function diffNodes(old: Side, next: Side, at: SchemaPath, changes: Change[]): vo
     const isWider = to === "any" || widenings.includes(`${from} ${to}`);
     const held = from === "object" || from === "array" || (from === "any" && old.keeps);
     const isLoss = held && !next.keeps && !(from === "any" && (to === "object" || to === "array"));
-    const demands = { type: next.schema.type, "x-kubernetes-int-or-string": next.schema["x-kubernetes-int-or-string"] };
+    const constraints = {
+      type: next.schema.type,
+      "x-kubernetes-int-or-string": next.schema["x-kubernetes-int-or-string"],
+    };
     const severity = isLoss ? "loss" : isWider ? "warn" : "error";
     changes.push(
-      changeAt(at, "type-changed", `type goes from ${from} to ${to}`, { severity, old: from, new: to, demands }),
+      changeAt(at, "type-changed", `type goes from ${from} to ${to}`, {
+        severity,
+        old: from,
+        new: to,
+        constraints,
+      }),
     );
     if (isLoss) return;
   }
@@ -60,7 +68,11 @@ function diffFields(old: Side, next: Side, at: SchemaPath, changes: Change[]): v
   const isExempt = ({ schema }: Side, key: string): boolean =>
     (at.length === 0 || isEmbedded(schema)) && resourceFields.includes(key);
   for (const key of Object.keys({ ...old.schema.properties, ...next.schema.properties })) {
-    const [from, to, here] = [own(old.schema.properties, key), own(next.schema.properties, key), [...at, key]];
+    const [from, to, here] = [
+      ownField(old.schema.properties, key),
+      ownField(next.schema.properties, key),
+      [...at, key],
+    ];
     if (isExempt(old, key) && isExempt(next, key)) {
       const bare = { type: key === "metadata" ? "object" : "string" };
       const found: Change[] = [];
@@ -72,7 +84,7 @@ function diffFields(old: Side, next: Side, at: SchemaPath, changes: Change[]): v
       );
       continue;
     }
-    const [before, after] = [from ?? valuesOf(old.schema), to ?? valuesOf(next.schema)];
+    const [before, after] = [from ?? mapValuesOf(old.schema), to ?? mapValuesOf(next.schema)];
     if (from && !to) {
       const isKept = after !== undefined || next.keeps || isExempt(next, key);
       const message = isKept
@@ -94,12 +106,12 @@ function diffFields(old: Side, next: Side, at: SchemaPath, changes: Change[]): v
 function diffRequired(old: Schema, next: Schema, at: SchemaPath, changes: Change[]): void {
   for (const key of new Set(next.required)) {
     if (old.required?.includes(key)) continue;
-    const severity = hasDefault(own(next.properties, key)) ? "warn" : "error";
+    const severity = hasDefault(ownField(next.properties, key)) ? "warn" : "error";
     const added = changeAt([...at, key], "required-added", "is now required", { severity });
-    changes.push({ ...added, probe: { at, demands: { required: [key] } } });
+    changes.push({ ...added, probe: { at, constraints: { required: [key] } } });
   }
   for (const key of new Set(old.required)) {
-    const isRemoved = own(old.properties, key) !== undefined && own(next.properties, key) === undefined;
+    const isRemoved = ownField(old.properties, key) !== undefined && ownField(next.properties, key) === undefined;
     if (!next.required?.includes(key) && !isRemoved)
       changes.push(changeAt([...at, key], "loosened", "is no longer required"));
   }
@@ -107,7 +119,7 @@ function diffRequired(old: Schema, next: Schema, at: SchemaPath, changes: Change
 
 /** The keys that neither side declares by name. */
 function diffUndeclared(old: Side, next: Side, at: SchemaPath, changes: Change[]): void {
-  const [from, to, values] = [valuesOf(old.schema), valuesOf(next.schema), [...at, each] as const];
+  const [from, to, values] = [mapValuesOf(old.schema), mapValuesOf(next.schema), [...at, each] as const];
   if (from && to) diffNodes(sideOf(from), sideOf(to), values, changes);
   else if (to && old.keeps && constrains(to)) changes.push(narrowed(sideOf(to), values));
   const holdsKeys = ["object", "any"].includes(typeOf(old.schema));
@@ -116,11 +128,11 @@ function diffUndeclared(old: Side, next: Side, at: SchemaPath, changes: Change[]
     changes.push(changeAt(at, "preserve-removed", "keys that are not declared are dropped"));
   if (holdsKeys && !kept && keeps) changes.push(changeAt(at, "loosened", "keys that are not declared are kept"));
   if (old.schema.additionalProperties !== false && next.schema.additionalProperties === false) {
-    const demands = {
+    const constraints = {
       additionalProperties: false,
       properties: Object.fromEntries(Object.keys(next.schema.properties ?? {}).map((key) => [key, empty])),
     };
-    changes.push(changeAt(at, "bound-tightened", "additionalProperties becomes false", { demands }));
+    changes.push(changeAt(at, "bound-tightened", "additionalProperties becomes false", { constraints }));
   }
   if (isEmbedded(old.schema) && !isEmbedded(next.schema)) {
     const metadata = childOf(next.schema, "metadata");
@@ -128,14 +140,14 @@ function diffUndeclared(old: Side, next: Side, at: SchemaPath, changes: Change[]
     changes.push(changeAt(at, "preserve-removed", "is no longer an embedded resource", { severity }));
   } else if (!isEmbedded(old.schema) && isEmbedded(next.schema)) {
     const isAtRisk = (key: string): boolean => {
-      const field = own(old.schema.properties, key);
+      const field = ownField(old.schema.properties, key);
       // An apiVersion or a kind that is not a string is dropped.
       return field !== undefined && (key === "metadata" || typeOf(field) !== "string");
     };
     const severity = kept || resourceFields.some(isAtRisk) ? "loss" : "error";
     const message = "becomes an embedded resource, which needs apiVersion and kind and keeps only standard metadata";
     changes.push(
-      changeAt(at, "preserve-narrowed", message, { severity, demands: { required: ["apiVersion", "kind"] } }),
+      changeAt(at, "preserve-narrowed", message, { severity, constraints: { required: ["apiVersion", "kind"] } }),
     );
   }
 }
@@ -147,18 +159,22 @@ function narrowed(side: Side, at: SchemaPath): Change {
   return changeAt(at, "preserve-narrowed", message, {
     severity: isLoss ? "loss" : "error",
     new: typeOf(side.schema),
-    demands: side.schema,
+    constraints: side.schema,
   });
 }
 
 function constrains(schema: Schema): boolean {
   const harmless = ["description", "title", "nullable", "x-kubernetes-preserve-unknown-fields"];
-  return !preserves(schema) || !schema.nullable || Object.keys(schema).some((keyword) => !harmless.includes(keyword));
+  return (
+    !preservesUnknownFields(schema) ||
+    !schema.nullable ||
+    Object.keys(schema).some((keyword) => !harmless.includes(keyword))
+  );
 }
 
 /** Whether a value of the right type can lose anything. */
 function prunes({ schema, keeps }: Side): boolean {
-  const dropsKeys = ["object", "any"].includes(typeOf(schema)) && !keeps && valuesOf(schema) === undefined;
+  const dropsKeys = ["object", "any"].includes(typeOf(schema)) && !keeps && mapValuesOf(schema) === undefined;
   return (
     dropsKeys ||
     isEmbedded(schema) ||

@@ -1,7 +1,16 @@
 /** Versions as wholes, and how they stand to each other. */
 import { sameJson } from "../../../formats/json.ts";
-import { type Change, change, changeAt, given } from "../api/change.ts";
-import { type Crd, hasWebhook, schemaOf, servedOf, storageOf, storedOf, type Version, versionOf } from "../api/crd.ts";
+import { type Change, change, changeAt, unlessEmpty } from "../api/change.ts";
+import {
+  type Crd,
+  hasWebhook,
+  schemaOf,
+  servedVersionsOf,
+  storageVersionOf,
+  storedVersionsOf,
+  type Version,
+  versionOf,
+} from "../api/crd.ts";
 import { type Finding, isAtLeast } from "../api/finding.ts";
 import { diffSchemas } from "./structure.ts";
 
@@ -9,13 +18,13 @@ export type VersionChange = Omit<Finding, "crd">;
 
 export function diffVersions(old: Crd, next: Crd): VersionChange[] {
   const names = new Set([...old.spec.versions, ...next.spec.versions].map(({ name }) => name));
-  const [from, to] = [storageOf(old), storageOf(next)];
+  const [from, to] = [storageVersionOf(old), storageVersionOf(next)];
   const moved = change("storage-changed", `is the storage version in place of ${from.name}`, {
     old: from.name,
     new: to.name,
   });
   // These reach the storage version as they are from now on: all that are stored if a webhook goes, else the last one.
-  const stored = hasWebhook(next) ? [] : hasWebhook(old) ? storedOf(old) : [from.name];
+  const stored = hasWebhook(next) ? [] : hasWebhook(old) ? storedVersionsOf(old) : [from.name];
   const unconverted = old.spec.versions.filter(({ name }) => name !== to.name && stored.includes(name));
   return [
     ...[...names].flatMap((name) => diffVersion(old, next, name).map((one) => ({ ...one, version: name }))),
@@ -43,19 +52,19 @@ function diffVersion(old: Crd, next: Crd, name: string): Change[] {
   if (from?.served && !to?.served) changes.push(change("version-removed", "is no longer served"));
   if (to && (!from || (to.served && !from.served)))
     changes.push(change("version-added", to.served ? "is now served" : "is new"));
-  if (!to && storedOf(old).includes(name)) changes.push(storedVersionRemoved(old, next));
+  if (!to && storedVersionsOf(old).includes(name)) changes.push(storedVersionRemoved(old, next));
   else if (!to && !from?.served) changes.push(change("cosmetic", "goes, and was not served"));
   if (!from || !to) return changes;
   if (old.spec.preserveUnknownFields && !next.spec.preserveUnknownFields)
     changes.push(
       changeAt([], "preserve-removed", "spec.preserveUnknownFields goes, so what is not declared is dropped"),
     );
-  return [...changes, ...diffSchemas(schemaOf(from), schemaOf(to)), ...diffSurface(from, to)];
+  return [...changes, ...diffSchemas(schemaOf(from), schemaOf(to)), ...diffVersionSettings(from, to)];
 }
 
 /** Objects must move to a version that both CRDs have. */
 function storedVersionRemoved(old: Crd, next: Crd): Change {
-  const [now, wanted] = [storageOf(old).name, storageOf(next).name];
+  const [now, wanted] = [storageVersionOf(old).name, storageVersionOf(next).name];
   const shared = [now, wanted, ...old.spec.versions.map(({ name }) => name)].find(
     (name) => versionOf(old, name) && versionOf(next, name),
   );
@@ -65,12 +74,14 @@ function storedVersionRemoved(old: Crd, next: Crd): Change {
   return { ...change("stored-version-removed", `may still hold objects; first ${step}`), command };
 }
 
-function diffSurface(old: Version, next: Version): Change[] {
+function diffVersionSettings(old: Version, next: Version): Change[] {
   const changes: Change[] = [];
   const [from, to] = [old.subresources ?? {}, next.subresources ?? {}];
   if (!from.status !== !to.status)
     changes.push(change("subresource-changed", `the status subresource is turned ${to.status ? "on" : "off"}`));
-  const isRepointed = Object.entries(from.scale ?? {}).some(([key, path]) => given(path) && path !== to.scale?.[key]);
+  const isRepointed = Object.entries(from.scale ?? {}).some(
+    ([key, path]) => unlessEmpty(path) && path !== to.scale?.[key],
+  );
   if (isRepointed)
     changes.push(
       change("subresource-changed", `the scale subresource ${to.scale ? "points elsewhere" : "goes"}`, {
@@ -96,7 +107,7 @@ function diffSurface(old: Version, next: Version): Change[] {
       Object.fromEntries(Object.entries(column ?? {}).filter(([, value]) => value)),
     );
   if (!sameJson(columnsOf(old), columnsOf(next))) changes.push(change("cosmetic", "the printer columns change"));
-  const deprecationOf = (one: Version): unknown => [given(one.deprecated), given(one.deprecationWarning)];
+  const deprecationOf = (one: Version): unknown => [unlessEmpty(one.deprecated), unlessEmpty(one.deprecationWarning)];
   if (!sameJson(deprecationOf(old), deprecationOf(next))) changes.push(change("cosmetic", "its deprecation changes"));
   return changes;
 }
@@ -108,7 +119,7 @@ function newDivergences(old: Crd, next: Crd): VersionChange[] {
 
 /** With no webhook, one stored object is read and written through all served schemas. */
 function divergences(crd: Crd): Map<string, VersionChange> {
-  const served = hasWebhook(crd) ? [] : servedOf(crd).sort((a, b) => (a.name < b.name ? -1 : 1));
+  const served = hasWebhook(crd) ? [] : servedVersionsOf(crd).sort((a, b) => (a.name < b.name ? -1 : 1));
   const found = new Map<string, VersionChange>();
   for (const [index, one] of served.entries()) {
     for (const other of served.slice(0, index)) {

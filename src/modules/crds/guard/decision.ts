@@ -5,7 +5,7 @@ import type { AdmissionResponse } from "../../../runtime/webhook/admission.ts";
 import { lossAnnotation } from "../api/annotations.ts";
 import type { Crd } from "../api/crd.ts";
 import { type CheckResult, type Finding, isAtLeast } from "../api/finding.ts";
-import { touchedText } from "../report/render.ts";
+import { describeAffected } from "../report/render.ts";
 
 export interface Decision {
   /** Why the change is refused. */
@@ -56,7 +56,7 @@ function describeLosses(losses: readonly Finding[]): string {
     .flatMap((one) => one.objects ?? [])
     .filter(({ effect, fails }) => effect === "pruned" || fails?.includes("read"));
   const more = objects.length > 5 ? `; and ${objects.length - 5} more` : "";
-  return `${paths.slice(0, 10).join(", ")} (${objects.slice(0, 5).map(touchedText).join("; ")}${more})`;
+  return `${paths.slice(0, 10).join(", ")} (${objects.slice(0, 5).map(describeAffected).join("; ")}${more})`;
 }
 
 export function admissionVerdict(live: Crd, decision: Decision, mode: "enforce" | "warn"): AdmissionResponse {

@@ -5,10 +5,10 @@ import { Deadline, orAbort } from "../../../kube/async/timing.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import type { AdmissionRequest, AdmissionResponse, Webhook } from "../../../runtime/webhook/admission.ts";
 import { lossAnnotation } from "../api/annotations.ts";
-import { type Crd, crdIn, servedOf } from "../api/crd.ts";
+import { type Crd, crdIn, servedVersionsOf } from "../api/crd.ts";
 import { checkData } from "../check/data.ts";
 import { diffCrd } from "../diff/diff.ts";
-import { lossTokenOf, risksIn } from "../diff/loss-token.ts";
+import { dataLossRisks, lossTokenOf } from "../diff/loss-token.ts";
 import { firstObject, objectLister } from "../observe/objects.ts";
 import { admissionVerdict, type Decision, decideUpdate, isDeletionAllowed, refuseDeletion } from "./decision.ts";
 
@@ -50,7 +50,7 @@ export function guard({ groups, mode }: GuardOptions): Webhook {
 
 async function reviewDeletion(client: Client, live: Crd): Promise<Decision> {
   if (isDeletionAllowed(live)) return {};
-  const [served] = servedOf(live);
+  const [served] = servedVersionsOf(live);
   if (served === undefined) return refuseDeletion(live, "it serves no version, so its objects cannot be counted");
   try {
     const object = await firstObject(objectLister(client, live, { metadataOnly: true }), served.name);
@@ -66,7 +66,13 @@ async function reviewUpdate(client: Client, live: Crd, next: Crd, signal: AbortS
   const differences = diffCrd(live, next);
   const token = lossTokenOf(live, next, differences);
   if (next.metadata.annotations?.[lossAnnotation] === token) return { warnings: differences };
-  const options = { lossesOnly: true, isInCluster: true, asksServer: true, signal, progress: (): void => undefined };
+  const options = {
+    lossesOnly: true,
+    isInCluster: true,
+    usesServerValidation: true,
+    signal,
+    progress: (): void => undefined,
+  };
   const checked = await orAbort(checkData(client, live, next, differences, options), signal).catch(messageOf);
-  return decideUpdate(checked, risksIn(live, next, differences), token);
+  return decideUpdate(checked, dataLossRisks(live, next, differences), token);
 }

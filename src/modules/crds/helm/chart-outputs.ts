@@ -1,10 +1,10 @@
 /** Finds the output of each Helm chart in a command's input, and how much of the chart that is. */
 
 import type { Source } from "../api/input.ts";
-import { chartOf, isCrd, type Output, renderedIn } from "./output.ts";
+import { type ChartOutput, chartOf, isCrd, renderedIn } from "./output.ts";
 
 /** One for each chart that the sources hold output of. */
-export function outputsIn(sources: readonly Source[]): Output[] {
+export function outputsIn(sources: readonly Source[]): ChartOutput[] {
   const parts = sources
     .filter(({ text }) => text.includes("# Source: "))
     .map((source) => ({ source, objects: renderedIn(source.text, source.documents) }));
@@ -25,12 +25,12 @@ export function outputsIn(sources: readonly Source[]): Output[] {
 }
 
 /** How much of a chart these sources are, if each is taken at its word. */
-export function extentOf(sources: readonly Source[]): Pick<Output, "extent" | "isRenderedHere"> {
+export function extentOf(sources: readonly Source[]): Pick<ChartOutput, "extent" | "isRenderedHere"> {
   const [hasCrds, hasChart] = ["crds", "chart"].map((kind) => sources.some(({ from }) => from === kind));
   return { extent: hasCrds ? "crds" : "whole", isRenderedHere: hasCrds || hasChart };
 }
 
-function isSingleCrd({ from, name, text }: Source, [object, ...more]: Output["objects"]): boolean {
+function isSingleCrd({ from, name, text }: Source, [object, ...more]: ChartOutput["objects"]): boolean {
   if (object === undefined || more.length > 0 || !isCrd(object)) return false;
   // Helm starts its output with a separator, and --output-dir puts each file at the path in its comment.
   if (from === "pipe") return !/^---\r?\n# Source: /m.test(text);
@@ -38,7 +38,7 @@ function isSingleCrd({ from, name, text }: Source, [object, ...more]: Output["ob
 }
 
 /** All of the input as one chart, even documents with no `# Source:` comment: a post-renderer may have dropped it. */
-export function asWhole(sources: readonly Source[], chart: string | undefined): Output {
+export function asWhole(sources: readonly Source[], chart: string | undefined): ChartOutput {
   return {
     chart,
     objects: sources.flatMap(({ text, documents }) => renderedIn(text, documents)),

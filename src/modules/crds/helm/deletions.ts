@@ -4,14 +4,27 @@ import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { change } from "../api/change.ts";
-import { Crd, type LiveCrd, servedOf } from "../api/crd.ts";
+import { Crd, type LiveCrd, servedVersionsOf } from "../api/crd.ts";
 import { type Finding, type Report, type Unverified, unknownChange } from "../api/finding.ts";
 import { isKeptOnUpgrade, policyAnnotation, type Release } from "../api/helm-ownership.ts";
 import { objectRefs } from "../observe/objects.ts";
 import { misrenderedCrds } from "./misrendered.ts";
-import { isCrd, isInCrdsFolder, isInManifest, type Output, objectsIn, type Rendered } from "./output.ts";
-import type { Releases } from "./release-finder.ts";
-import { type Installed, type Leaving, leavingCrds, type Match, whyMaybeWhole } from "./release-match.ts";
+import {
+  type ChartOutput,
+  isCrd,
+  isInCrdsFolder,
+  isInManifest,
+  type RenderedObject,
+  renderedObjectsOf,
+} from "./output.ts";
+import type { ReleaseFinder } from "./release-finder.ts";
+import {
+  type InstalledRelease,
+  type LeavingCrd,
+  leavingCrds,
+  type ReleaseMatch,
+  whyMaybeWhole,
+} from "./release-match.ts";
 
 export interface Deletions {
   readonly report: Report;
@@ -30,8 +43,8 @@ export interface DeletionOptions {
 
 export async function checkDeletions(
   client: Client,
-  releases: Releases,
-  outputs: readonly Output[],
+  releases: ReleaseFinder,
+  outputs: readonly ChartOutput[],
   { isApplied, progress }: DeletionOptions,
 ): Promise<Deletions & { misrendered: Unverified[] }> {
   const [findings, unverified, deleted]: [Finding[], Unverified[], LiveCrd[]] = [[], [], []];
@@ -45,7 +58,7 @@ export async function checkDeletions(
       return [];
     });
     const [only, another] = matches;
-    if (only && !another && only.doubt === undefined) {
+    if (only && !another && only.whyUncertain === undefined) {
       for (const { metadata } of output.objects.filter((one) => isCrd(one) && one.source && isInManifest(one)))
         owners.set(metadata.name, only.installed.release);
       if (!output.isRenderedHere) misrendered.push(...(await checkRendering(client, output, only.installed)));
@@ -67,8 +80,8 @@ export async function checkDeletions(
         const isUnseen = unseen.includes(one.name);
         if (isUnseen && (await countObjects(client, live)) === 0) continue;
         if (!deleted.some(({ metadata }) => metadata.name === one.name)) deleted.push(live);
-        const doubt = doubtAbout(match, one, isUnseen ? why : undefined);
-        if (doubt) unverified.push(doubt);
+        const unverifiedDeletion = uncertainDeletion(match, one, isUnseen ? why : undefined);
+        if (unverifiedDeletion) unverified.push(unverifiedDeletion);
         else findings.push(lossOf(match, one, await countObjects(client, live)));
       }
     }
@@ -76,10 +89,14 @@ export async function checkDeletions(
   return { report: { findings, unverified, lossTokens: {} }, deleted, keptCount, owners, misrendered };
 }
 
-async function checkRendering(client: Client, { objects }: Output, installed: Installed): Promise<Unverified[]> {
-  const { release, manifest, marked } = installed;
-  const live = manifest ? [] : await Promise.all(marked.map((name) => client.get(Crd, { name })));
-  const known = manifest ?? live.flatMap((crd) => objectsIn((crd ?? null) as Json));
+async function checkRendering(
+  client: Client,
+  { objects }: ChartOutput,
+  installed: InstalledRelease,
+): Promise<Unverified[]> {
+  const { release, manifest, ownedCrds } = installed;
+  const live = manifest ? [] : await Promise.all(ownedCrds.map((name) => client.get(Crd, { name })));
+  const known = manifest ?? live.flatMap((crd) => renderedObjectsOf((crd ?? null) as Json));
   return misrenderedCrds(objects, known, release).map(({ crd, field }) => {
     const message = `was rendered for another name or namespace than release ${keyOf(release)} has, which makes ${field} wrong. Pipe in: helm template ${release.name} CHART -n ${release.namespace} --include-crds`;
     return unknownChange(crd, message);
@@ -87,8 +104,9 @@ async function checkRendering(client: Client, { objects }: Output, installed: In
 }
 
 /** With no cluster: the CRDs that both outputs have, but that leave the manifest. */
-export function diffDeletions(olds: readonly Output[], nexts: readonly Output[]): Report {
-  const crdsIn = (outputs: readonly Output[]): Rendered[] => outputs.flatMap(({ objects }) => objects.filter(isCrd));
+export function diffDeletions(olds: readonly ChartOutput[], nexts: readonly ChartOutput[]): Report {
+  const crdsIn = (outputs: readonly ChartOutput[]): RenderedObject[] =>
+    outputs.flatMap(({ objects }) => objects.filter(isCrd));
   const [before, after] = [crdsIn(olds), crdsIn(nexts)];
   const findings = before.flatMap((old) => {
     const { name } = old.metadata;
@@ -100,7 +118,7 @@ export function diffDeletions(olds: readonly Output[], nexts: readonly Output[])
   return { findings, unverified: [], lossTokens: {} };
 }
 
-function lossOf({ installed }: Match, { name, now }: Leaving, count: number | undefined): Finding {
+function lossOf({ installed }: ReleaseMatch, { name, now }: LeavingCrd, count: number | undefined): Finding {
   const message = `helm upgrade of release ${keyOf(installed.release)} deletes it with all its objects, as ${reasonOf(now)}. ${fixFor(name)}`;
   return {
     ...change("crd-removed", message, { severity: count === 0 ? "warn" : "loss" }),
@@ -110,19 +128,19 @@ function lossOf({ installed }: Match, { name, now }: Leaving, count: number | un
   };
 }
 
-function doubtAbout(
-  { installed: { release, failure }, doubt }: Match,
-  { name, now }: Leaving,
+function uncertainDeletion(
+  { installed: { release, failure }, whyUncertain }: ReleaseMatch,
+  { name, now }: LeavingCrd,
   whyUnseen: string | undefined,
 ): Unverified | undefined {
-  const whyOther = doubt && `${doubt}; name the release with --release`;
+  const whyOther = whyUncertain && `${whyUncertain}; name the release with --release`;
   const why = failure === undefined ? (whyUnseen ?? whyOther) : `its record cannot be read: ${failure}`;
   if (why === undefined) return undefined;
   const message = `helm upgrade of release ${keyOf(release)} may delete it with all its objects, as ${reasonOf(now)}, but ${why}. ${fixFor(name)}`;
   return { rule: "crd-removed", crd: name, version: "", path: "", message };
 }
 
-function reasonOf(now: Rendered | undefined): string {
+function reasonOf(now: RenderedObject | undefined): string {
   if (now === undefined) return "the chart's templates no longer have it";
   return isInCrdsFolder(now.source) ? "it moves from templates/ to crds/" : "it becomes a hook";
 }
@@ -133,6 +151,6 @@ function fixFor(crd: string): string {
 
 /** Resolves to `undefined` if the objects cannot be listed. The deletion then counts as a loss. */
 async function countObjects(client: Client, live: LiveCrd): Promise<number | undefined> {
-  if (servedOf(live).length === 0) return undefined;
+  if (servedVersionsOf(live).length === 0) return undefined;
   return (await objectRefs(client, live).catch(() => undefined))?.length;
 }

@@ -3,7 +3,7 @@
 import { valueAt } from "../../../formats/field-path.ts";
 import type { Json } from "../../../formats/json.ts";
 import type { Release } from "../api/helm-ownership.ts";
-import { isCrd, isInCrdsFolder, type Rendered } from "./output.ts";
+import { isCrd, isInCrdsFolder, type RenderedObject } from "./output.ts";
 
 export interface Misrendered {
   readonly crd: string;
@@ -22,14 +22,14 @@ const unnamed = "release-name";
 
 /** `known` is the release's manifest, or else its live CRDs. Gives one field for each CRD. */
 export function misrenderedCrds(
-  objects: readonly Rendered[],
-  known: readonly Rendered[],
+  objects: readonly RenderedObject[],
+  known: readonly RenderedObject[],
   release: Release,
 ): Misrendered[] {
   const templated = objects.filter(({ source }) => !isInCrdsFolder(source));
-  const strangers = otherNamespaces(templated, known, release);
+  const wrongNamespaces = otherNamespaces(templated, known, release);
   const wrongWords = [
-    ...(strangers.length > 0 ? [release.namespace] : []),
+    ...(wrongNamespaces.length > 0 ? [release.namespace] : []),
     ...(hasOtherName(templated, known, release) ? [release.name] : []),
   ];
   return templated.filter(isCrd).flatMap((crd) => {
@@ -39,7 +39,7 @@ export function misrenderedCrds(
       const { value: old, namespace = release.namespace } = before.find((one) => one.name === field.name) ?? {};
       if (old === field.value) return false;
       if (field.value.includes(unnamed) && !release.name.includes(unnamed) && !old?.includes(unnamed)) return true;
-      if (namespace === release.namespace && strangers.includes(field.namespace ?? "")) return true;
+      if (namespace === release.namespace && wrongNamespaces.includes(field.namespace ?? "")) return true;
       return old !== undefined && differsOnlyIn(old, field.value, wrongWords);
     });
     return wrong ? [{ crd: name, field: wrong.name }] : [];
@@ -47,9 +47,13 @@ export function misrenderedCrds(
 }
 
 /** The namespaces that stand where the release has its own. */
-function otherNamespaces(objects: readonly Rendered[], known: readonly Rendered[], { namespace }: Release): string[] {
-  const namespacesIn = (all: readonly Rendered[]): string[] =>
-    all.flatMap((one) => [one.metadata, ...fieldsOf(one)].flatMap((place) => place.namespace || []));
+function otherNamespaces(
+  objects: readonly RenderedObject[],
+  known: readonly RenderedObject[],
+  { namespace }: Release,
+): string[] {
+  const namespacesIn = (all: readonly RenderedObject[]): string[] =>
+    all.flatMap((one) => [one.metadata, ...fieldsOf(one)].flatMap((field) => field.namespace || []));
   const [now, before] = [namespacesIn(objects), namespacesIn(known)];
   const added = now.filter((one) => one !== namespace && !before.includes(one));
   // A chart may name its usual namespace outright in some places, and Helm's default then shows in the others.
@@ -57,10 +61,14 @@ function otherNamespaces(objects: readonly Rendered[], known: readonly Rendered[
   return hasMoved ? added : added.filter((one) => one === "default");
 }
 
-function hasOtherName(objects: readonly Rendered[], known: readonly Rendered[], { name }: Release): boolean {
-  const instancesIn = (all: readonly Rendered[]): unknown[] =>
+function hasOtherName(
+  objects: readonly RenderedObject[],
+  known: readonly RenderedObject[],
+  { name }: Release,
+): boolean {
+  const instancesIn = (all: readonly RenderedObject[]): unknown[] =>
     all.flatMap(({ metadata: { labels } }) => labels?.["app.kubernetes.io/instance"] ?? labels?.release ?? []);
-  const namesIn = (all: readonly Rendered[]): string[] =>
+  const namesIn = (all: readonly RenderedObject[]): string[] =>
     all.flatMap((one) => (isCrd(one) ? [] : String(one.metadata.name)));
   const [instances, names] = [instancesIn(objects), namesIn(objects)];
   if (instances.length > 0 && instancesIn(known).includes(name)) return !instances.includes(name);
@@ -82,7 +90,7 @@ function differsOnlyIn(old: string, now: string, words: readonly string[]): bool
 }
 
 /** The places of a CRD in which a chart names its release. */
-function fieldsOf(object: Rendered): Field[] {
+function fieldsOf(object: RenderedObject): Field[] {
   if (!isCrd(object)) return [];
   const { labels, annotations } = object.metadata;
   const client = (...path: string[]): Json | undefined =>

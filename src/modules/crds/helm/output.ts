@@ -3,7 +3,7 @@ import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
 import type { ObjectMeta } from "../../../kube/objects/object.ts";
 import { Crd } from "../api/crd.ts";
 
-export interface Rendered {
+export interface RenderedObject {
   readonly kind: string;
   readonly metadata: ObjectMeta;
   /** Such as `app/charts/db/templates/crd.yaml`. Absent if no comment says. */
@@ -13,9 +13,9 @@ export interface Rendered {
 }
 
 /** The objects that one chart gave, with its subcharts. */
-export interface Output {
+export interface ChartOutput {
   readonly chart: string | undefined;
-  readonly objects: readonly Rendered[];
+  readonly objects: readonly RenderedObject[];
   /**
    * `whole` is known to be all of the chart. `files` are single CRDs in files of their own. A `stream` could be all, or
    * only what `--show-only` or a filter let through. `crds` is the `crds/` of a chart whose templates do not render.
@@ -40,32 +40,32 @@ export function isInCrdsFolder(source: string | undefined): boolean {
   return sourcePath.exec(source ?? "")?.[2] === "crds";
 }
 
-export function isCrd({ kind }: Rendered): boolean {
+export function isCrd({ kind }: RenderedObject): boolean {
   return kind === Crd.kind;
 }
 
 /** Hooks and the files of `crds/` are no part of a release's manifest, so an upgrade counts them as gone. */
-export function isInManifest({ source, metadata }: Rendered): boolean {
+export function isInManifest({ source, metadata }: RenderedObject): boolean {
   return !isInCrdsFolder(source) && metadata.annotations?.["helm.sh/hook"] === undefined;
 }
 
 /** `documents` are those of `text`. */
-export function renderedIn(text: string, documents: readonly Document[]): Rendered[] {
+export function renderedIn(text: string, documents: readonly Document[]): RenderedObject[] {
   const lines = text.split(/\r\n?|\n/);
   let file: File | undefined;
   return documents
     .filter(({ value }) => value !== null)
     .flatMap(({ value, line }) => {
-      const objects = objectsIn(value);
+      const objects = renderedObjectsOf(value);
       file = fileOf(headerAbove(lines, line), file, objects.every(isCrd));
       return objects.map((object) => ({ ...object, source: file?.source }));
     });
 }
 
-export function objectsIn(value: Json): Rendered[] {
+export function renderedObjectsOf(value: Json): RenderedObject[] {
   if (!isJsonObject(value) || typeof value.kind !== "string") return [];
   const { kind, items, metadata, spec } = value;
-  if (kind.endsWith("List") && isList(items)) return items.flatMap(objectsIn);
+  if (kind.endsWith("List") && isList(items)) return items.flatMap(renderedObjectsOf);
   if (!isJsonObject(metadata)) return [];
   const conversion = isJsonObject(spec) ? spec.conversion : undefined;
   return [{ kind, metadata: metadata as unknown as ObjectMeta, source: undefined, conversion }];

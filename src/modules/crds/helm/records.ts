@@ -8,7 +8,7 @@ import { ConfigMap, Secret } from "../../../kube/objects/kinds.ts";
 import { type KubeObject, keyOf, type Resource } from "../../../kube/objects/object.ts";
 import { Crd } from "../api/crd.ts";
 import { policyAnnotation, type Release } from "../api/helm-ownership.ts";
-import { isCrd, type Rendered, renderedIn } from "./output.ts";
+import { isCrd, type RenderedObject, renderedIn } from "./output.ts";
 
 export interface ReleaseRecord {
   readonly chart: string | undefined;
@@ -16,7 +16,7 @@ export interface ReleaseRecord {
   readonly values: JsonObject;
   /** The text of the files in its chart's `crds/`. */
   readonly crdFiles: string;
-  readonly objects: () => readonly Rendered[];
+  readonly objects: () => readonly RenderedObject[];
 }
 
 type Stored = Secret | ConfigMap;
@@ -31,7 +31,7 @@ interface RecordFields {
 }
 
 /** Reads records from Secrets, or from ConfigMaps as with `HELM_DRIVER=configmap`. */
-export class Records {
+export class ReleaseRecords {
   readonly #client: Client;
   readonly #current = new Map<string, Promise<ReleaseRecord | undefined>>();
 
@@ -98,9 +98,9 @@ export function recordIn({ kind, metadata, data }: Stored): ReleaseRecord {
     throw new Error(`the record ${metadata.name} is damaged`, { cause });
   }
   const { chart, config, manifest = "" } = fields;
-  let objects: Rendered[] | undefined;
+  let objects: RenderedObject[] | undefined;
   // Most records are read only for the name of their chart, and a manifest takes long to parse.
-  const parse = (): Rendered[] => {
+  const parse = (): RenderedObject[] => {
     objects ??= manifest.split(/^(?=---)/m).flatMap((text) => objectsOf(text, `the record ${metadata.name}`));
     return objects;
   };
@@ -111,7 +111,7 @@ export function recordIn({ kind, metadata, data }: Stored): ReleaseRecord {
 }
 
 /** Helm accepts YAML that is refused here, such as a repeated label. That only matters in a CRD. */
-function objectsOf(text: string, origin: string): Rendered[] {
+function objectsOf(text: string, origin: string): RenderedObject[] {
   try {
     return renderedIn(text, parseDocuments(text, origin));
   } catch (error) {
@@ -122,7 +122,7 @@ function objectsOf(text: string, origin: string): Rendered[] {
 
 /** On an uninstall, Helm takes the policy from its own record and not from the live object. */
 export function deletesOnUninstall(record: ReleaseRecord, crd: string): boolean {
-  const isKept = ({ metadata }: Rendered): boolean =>
+  const isKept = ({ metadata }: RenderedObject): boolean =>
     String(metadata.annotations?.[policyAnnotation]).trim().toLowerCase() === "keep";
   return record.objects().some((one) => isCrd(one) && one.metadata.name === crd && !isKept(one));
 }

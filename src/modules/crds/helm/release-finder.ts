@@ -5,42 +5,42 @@ import { ignoring } from "../../../kube/errors.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { Crd } from "../api/crd.ts";
 import { type Release, releaseOf } from "../api/helm-ownership.ts";
-import type { Output } from "./output.ts";
-import { Records } from "./records.ts";
-import { type Installed, isOwnerOf, type Match, matchesFor } from "./release-match.ts";
+import type { ChartOutput } from "./output.ts";
+import { ReleaseRecords } from "./records.ts";
+import { type InstalledRelease, isOwnerOf, matchesFor, type ReleaseMatch } from "./release-match.ts";
 
 /** What the user has said of the release: all of it, its namespace, or nothing. */
 export type ReleaseChoice = Release | { readonly name?: undefined; readonly namespace?: string | undefined };
 
-type Marked = Pick<Installed, "release" | "marked">;
+type CrdOwner = Pick<InstalledRelease, "release" | "ownedCrds">;
 
-export class Releases {
-  readonly records: Records;
+export class ReleaseFinder {
+  readonly records: ReleaseRecords;
   readonly #client: Client;
   readonly #choice: ReleaseChoice;
-  #marks: Promise<Marked[]> | undefined;
+  #cachedOwners: Promise<CrdOwner[]> | undefined;
 
   constructor(client: Client, choice: ReleaseChoice) {
-    this.records = new Records(client);
+    this.records = new ReleaseRecords(client);
     this.#client = client;
     this.#choice = choice;
   }
 
-  async find(output: Output): Promise<Match[]> {
+  async find(output: ChartOutput): Promise<ReleaseMatch[]> {
     const choice = this.#choice;
-    const holders = await this.#holders();
-    const withMarks = (release: Release): Marked =>
-      holders.find((one) => keyOf(one.release) === keyOf(release)) ?? { release, marked: [] };
+    const crdOwners = await this.#crdOwners();
+    const withCrds = (release: Release): CrdOwner =>
+      crdOwners.find((one) => keyOf(one.release) === keyOf(release)) ?? { release, ownedCrds: [] };
     if (choice.name !== undefined)
-      return (await this.#installed([withMarks(choice)], undefined)).map((installed) => ({ installed }));
+      return (await this.#installed([withCrds(choice)], undefined)).map((installed) => ({ installed }));
 
-    const owners = holders.filter((one) => isOwnerOf(output, one));
+    const owners = crdOwners.filter((one) => isOwnerOf(output, one));
     if (owners.length > 0) return matchesFor(output, await this.#installed(owners, undefined), false);
     // A release still deletes a CRD that another has adopted, and then no live CRD names it.
     const recorded = (await this.records.releases(choice.namespace).catch(ignoring(403))) ?? [];
-    const all = [...holders.map(({ release }) => release), ...recorded]
+    const all = [...crdOwners.map(({ release }) => release), ...recorded]
       .filter(({ namespace }) => namespace === (choice.namespace ?? namespace))
-      .map((release) => [keyOf(release), withMarks(release)] as const);
+      .map((release) => [keyOf(release), withCrds(release)] as const);
     const installed = await this.#installed([...new Map(all).values()], output.chart);
     return matchesFor(output, installed, choice.namespace !== undefined);
   }
@@ -49,11 +49,11 @@ export class Releases {
   async requireChosen(): Promise<void> {
     const choice = this.#choice;
     if (choice.name === undefined) return;
-    const holders = (await this.#holders()).map(({ release }) => release);
-    if (holders.some((release) => keyOf(release) === keyOf(choice))) return;
+    const crdOwners = (await this.#crdOwners()).map(({ release }) => release);
+    if (crdOwners.some((release) => keyOf(release) === keyOf(choice))) return;
     const failure = await this.records.current(choice).then((record) => (record ? undefined : ""), messageOf);
     if (failure === undefined) return;
-    const known = [...(await this.records.releases(choice.namespace).catch(() => [])), ...holders];
+    const known = [...(await this.records.releases(choice.namespace).catch(() => [])), ...crdOwners];
     const names = known.map((release) => release.name);
     const name = names.includes(choice.name) ? choice.name : nearest(choice.name, names);
     const meant = known.find((release) => release.name === name);
@@ -66,23 +66,23 @@ export class Releases {
     throw new Error(`${problem}; ${hint}`);
   }
 
-  #holders(): Promise<Marked[]> {
-    this.#marks ??= this.#client.list(Crd, { metadataOnly: true }).then((crds) => {
-      const holders = new Map<string, Marked>();
+  #crdOwners(): Promise<CrdOwner[]> {
+    this.#cachedOwners ??= this.#client.list(Crd, { metadataOnly: true }).then((crds) => {
+      const crdOwners = new Map<string, CrdOwner>();
       for (const crd of crds) {
         const release = releaseOf(crd);
         if (release === undefined) continue;
-        const marked = [...(holders.get(keyOf(release))?.marked ?? []), crd.metadata.name];
-        holders.set(keyOf(release), { release, marked });
+        const ownedCrds = [...(crdOwners.get(keyOf(release))?.ownedCrds ?? []), crd.metadata.name];
+        crdOwners.set(keyOf(release), { release, ownedCrds });
       }
-      return [...holders.values()];
+      return [...crdOwners.values()];
     });
-    return this.#marks;
+    return this.#cachedOwners;
   }
 
   /** Leaves out a release with no record, which has nothing to delete, and with `chart` those of other charts. */
-  async #installed(all: readonly Marked[], chart: string | undefined): Promise<Installed[]> {
-    const read = async (one: Marked): Promise<Installed[]> => {
+  async #installed(all: readonly CrdOwner[], chart: string | undefined): Promise<InstalledRelease[]> {
+    const read = async (one: CrdOwner): Promise<InstalledRelease[]> => {
       const record = await this.records.current(one.release);
       if (record === undefined || (chart !== undefined && record.chart !== chart)) return [];
       return [{ ...one, chart: record.chart, crdFiles: record.crdFiles, manifest: record.objects() }];

@@ -10,7 +10,7 @@ const map = (name) => ({ kind: "ConfigMap", metadata: { name }, source: "app/tem
 const output = (objects, more = {}) => ({ chart: "app", objects, extent: "stream", ...more });
 const installed = (name, manifest, more = {}) => ({
   release: { name, namespace: "shop" },
-  marked: manifest.filter(({ kind }) => kind !== "ConfigMap").map(({ metadata }) => metadata.name),
+  ownedCrds: manifest.filter(({ kind }) => kind !== "ConfigMap").map(({ metadata }) => metadata.name),
   ...{ chart: "app", manifest, ...more },
 });
 const [one, two] = [installed("one", [crd("a.x.io"), map("one")]), installed("two", [crd("a.y.io"), map("two")])];
@@ -38,7 +38,9 @@ test.for([
   ["the only release in doubt, when another name was given", output([map("three")]), [one], ["one?"]],
 ])("the release is found by %s", ([, rendered, all, expected]) => {
   const matches = matchesFor(rendered, all, false);
-  expect(matches.map(({ installed, doubt }) => `${installed.release.name}${doubt ? "?" : ""}`)).toEqual(expected);
+  expect(matches.map(({ installed, whyUncertain }) => `${installed.release.name}${whyUncertain ? "?" : ""}`)).toEqual(
+    expected,
+  );
 });
 
 const [a, b, sibling] = [crd("a"), crd("b"), crd("c", "app/templates/a.yaml")];

@@ -1,40 +1,40 @@
 /** Decides which release a chart's output would upgrade, and which CRDs Helm would then delete. */
 import { keyOf } from "../../../kube/objects/object.ts";
-import { groupIn } from "../api/crd.ts";
+import { groupOfCrdName } from "../api/crd.ts";
 import type { Release } from "../api/helm-ownership.ts";
-import { isCrd, isInManifest, type Output, type Rendered } from "./output.ts";
+import { type ChartOutput, isCrd, isInManifest, type RenderedObject } from "./output.ts";
 
 /** A release in the cluster. */
-export interface Installed {
+export interface InstalledRelease {
   readonly release: Release;
   /** The live CRDs that carry its marks. */
-  readonly marked: readonly string[];
+  readonly ownedCrds: readonly string[];
   readonly chart?: string | undefined;
   /** The manifest that an upgrade compares with. Absent if the record cannot be read. */
-  readonly manifest?: readonly Rendered[];
+  readonly manifest?: readonly RenderedObject[];
   readonly crdFiles?: string;
   readonly failure?: string;
 }
 
-export interface Match {
-  readonly installed: Installed;
+export interface ReleaseMatch {
+  readonly installed: InstalledRelease;
   /** Why the output may be for another release. */
-  readonly doubt?: string;
+  readonly whyUncertain?: string;
 }
 
-export interface Leaving {
+export interface LeavingCrd {
   readonly name: string;
   /** Where the output has it now, if anywhere. */
-  readonly now: Rendered | undefined;
+  readonly now: RenderedObject | undefined;
 }
 
 /** Helm installs a template's CRD only for the release whose marks it has, so those marks name the release. */
-export function isOwnerOf(output: Output, { marked }: Pick<Installed, "marked">): boolean {
-  return output.objects.some((one) => isCrd(one) && isInManifest(one) && marked.includes(one.metadata.name));
+export function isOwnerOf(output: ChartOutput, { ownedCrds }: Pick<InstalledRelease, "ownedCrds">): boolean {
+  return output.objects.some((one) => isCrd(one) && isInManifest(one) && ownedCrds.includes(one.metadata.name));
 }
 
 /** `isNarrowed` says that the user has named the namespace of these releases. */
-export function matchesFor(output: Output, all: readonly Installed[], isNarrowed: boolean): Match[] {
+export function matchesFor(output: ChartOutput, all: readonly InstalledRelease[], isNarrowed: boolean): ReleaseMatch[] {
   const owners = all.filter((installed) => isOwnerOf(output, installed));
   if (owners.length > 0) return owners.flatMap((installed) => ownerMatch(output, installed));
 
@@ -43,32 +43,34 @@ export function matchesFor(output: Output, all: readonly Installed[], isNarrowed
   const ofChart = related.filter(({ chart, manifest }) => manifest && chart === output.chart);
   const most = Math.max(...ofChart.map((one) => sharedObjects(output, one).length));
   const best = ofChart.filter((one) => sharedObjects(output, one).length === most);
-  const doubtOf = (installed: Installed): string | undefined => {
+  const uncertaintyOf = (installed: InstalledRelease): string | undefined => {
     if (best.length > 1) return `chart ${output.chart} has ${best.length} releases that this output could be for`;
-    return isStranger(output, installed) ? "the output has no other object in common with that release" : undefined;
+    return sharesNoObject(output, installed) ? "the output has no other object in common with that release" : undefined;
   };
   return [
-    ...best.map((installed) => ({ installed, doubt: doubtOf(installed) })),
+    ...best.map((installed) => ({ installed, whyUncertain: uncertaintyOf(installed) })),
     ...(most > 0 ? [] : related.filter(({ manifest }) => !manifest).map((installed) => ({ installed }))),
   ];
 }
 
-function ownerMatch(output: Output, installed: Installed): Match[] {
+function ownerMatch(output: ChartOutput, installed: InstalledRelease): ReleaseMatch[] {
   const { chart, manifest } = installed;
   if (manifest === undefined || chart === output.chart) return [{ installed }];
   // A subchart that is rendered alone says nothing of its parent's other CRDs.
   if (manifest.some(({ source }) => source?.includes(`/charts/${output.chart}/`))) return [];
-  const isRenamed = othersIn(manifest).length === 0 || othersIn(sharedObjects(output, installed)).length > 0;
-  return [{ installed, doubt: isRenamed ? undefined : `that release is of chart ${chart}, not ${output.chart}` }];
+  const isRenamed = nonCrdsIn(manifest).length === 0 || nonCrdsIn(sharedObjects(output, installed)).length > 0;
+  return [
+    { installed, whyUncertain: isRenamed ? undefined : `that release is of chart ${chart}, not ${output.chart}` },
+  ];
 }
 
 /** Many charts are named `app` or `crds`, so it takes an API group in common, or an object that points to this release. */
-function isRelated(output: Output, installed: Installed): boolean {
+function isRelated(output: ChartOutput, installed: InstalledRelease): boolean {
   const crds = crdNamesIn(output.objects);
-  const groups = new Set(crds.map(groupIn));
+  const groups = new Set(crds.map(groupOfCrdName));
   const { name } = installed.release;
   return (
-    crdsOf(installed).some((crd) => groups.has(groupIn(crd))) ||
+    crdsOf(installed).some((crd) => groups.has(groupOfCrdName(crd))) ||
     crds.some((crd) => installed.crdFiles?.includes(crd)) ||
     output.objects.some(({ metadata }) => metadata.labels?.["app.kubernetes.io/instance"] === name) ||
     sharedObjects(output, installed).some(
@@ -78,34 +80,37 @@ function isRelated(output: Output, installed: Installed): boolean {
 }
 
 /** As the first output for a second release is. With no name given, Helm calls the release `release-name`. */
-function isStranger(output: Output, installed: Installed): boolean {
-  const others = othersIn(output.objects);
+function sharesNoObject(output: ChartOutput, installed: InstalledRelease): boolean {
+  const others = nonCrdsIn(output.objects);
   return (
     others.length > 0 &&
-    othersIn(installed.manifest ?? []).length > 0 &&
+    nonCrdsIn(installed.manifest ?? []).length > 0 &&
     sharedObjects(output, installed).length === 0 &&
     !others.some(({ metadata }) => String(metadata.name).includes("release-name"))
   );
 }
 
-function sharedObjects({ objects }: Output, { manifest = [] }: Installed): Rendered[] {
-  const idOf = ({ kind, metadata }: Rendered): string => `${kind} ${keyOf(metadata)}`;
+function sharedObjects({ objects }: ChartOutput, { manifest = [] }: InstalledRelease): RenderedObject[] {
+  const idOf = ({ kind, metadata }: RenderedObject): string => `${kind} ${keyOf(metadata)}`;
   const ids = new Set(manifest.map(idOf));
   return objects.filter((one) => ids.has(idOf(one)));
 }
 
 /** The CRDs of the release that the new manifest lacks. `unseen` are those of which only a part of the output is silent. */
-export function leavingCrds(output: Output, installed: Installed): { leaving: Leaving[]; unseen: string[] } {
+export function leavingCrds(
+  output: ChartOutput,
+  installed: InstalledRelease,
+): { leaving: LeavingCrd[]; unseen: string[] } {
   const staying = new Set(crdNamesIn(output.objects.filter(isInManifest)));
   const all = crdsOf(installed)
     .filter((name) => !staying.has(name))
     .map((name) => ({ name, now: output.objects.find((one) => isCrd(one) && one.metadata.name === name) }));
-  const isSeen = ({ name, now }: Leaving): boolean => now !== undefined || wouldShow(output, installed, name);
+  const isSeen = ({ name, now }: LeavingCrd): boolean => now !== undefined || wouldShow(output, installed, name);
   return { leaving: all.filter(isSeen), unseen: all.filter((one) => !isSeen(one)).map(({ name }) => name) };
 }
 
 /** Why output that is silent of some CRDs could still be all of the chart. A single template is plainly a part. */
-export function whyMaybeWhole({ extent, objects }: Output): string | undefined {
+export function whyMaybeWhole({ extent, objects }: ChartOutput): string | undefined {
   if (extent === "crds")
     return "the chart's templates do not render; pipe in helm template --include-crds with your values";
   if (extent !== "stream" || new Set(objects.map(({ source }) => source)).size < 2) return undefined;
@@ -113,22 +118,22 @@ export function whyMaybeWhole({ extent, objects }: Output): string | undefined {
 }
 
 /** Whether the output would hold this CRD if the chart still had it. */
-function wouldShow({ extent, objects }: Output, { manifest = [] }: Installed, crd: string): boolean {
+function wouldShow({ extent, objects }: ChartOutput, { manifest = [] }: InstalledRelease, crd: string): boolean {
   if (extent !== "stream") return extent === "whole";
   // Nothing but CRDs, where the release has more, is a selection. It still shows all of each template that it has.
-  if (othersIn(objects).length > 0 || othersIn(manifest).length === 0) return true;
+  if (nonCrdsIn(objects).length > 0 || nonCrdsIn(manifest).length === 0) return true;
   const template = manifest.find((one) => isCrd(one) && one.metadata.name === crd)?.source;
   return objects.some(({ source }) => source === template);
 }
 
-function crdsOf({ manifest, marked }: Installed): readonly string[] {
-  return manifest ? crdNamesIn(manifest) : marked;
+function crdsOf({ manifest, ownedCrds }: InstalledRelease): readonly string[] {
+  return manifest ? crdNamesIn(manifest) : ownedCrds;
 }
 
-function crdNamesIn(objects: readonly Rendered[]): string[] {
+function crdNamesIn(objects: readonly RenderedObject[]): string[] {
   return [...new Set(objects.filter(isCrd).map(({ metadata }) => String(metadata.name)))];
 }
 
-function othersIn(objects: readonly Rendered[]): Rendered[] {
+function nonCrdsIn(objects: readonly RenderedObject[]): RenderedObject[] {
   return objects.filter((one) => !isCrd(one));
 }

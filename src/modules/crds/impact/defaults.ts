@@ -6,9 +6,9 @@ import { entriesOf } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { managersOf } from "../../../runtime/targets/field-managers.ts";
 import { lastAppliedAnnotation } from "../api/annotations.ts";
-import type { Touched } from "../api/finding.ts";
-import { each, own, type SchemaPath, type ValuePath, valuesAt } from "../api/path.ts";
-import { childOf, childrenOf, empty, type Schema, schemaAt, valuesOf } from "../api/schema.ts";
+import type { AffectedObject } from "../api/finding.ts";
+import { each, ownField, type SchemaPath, type ValuePath, valuesAt } from "../api/path.ts";
+import { childOf, childrenOf, empty, mapValuesOf, type Schema, schemaAt } from "../api/schema.ts";
 import { defaultOf } from "../schema/prune.ts";
 
 export interface ChangedDefault {
@@ -23,19 +23,19 @@ export function changedDefaultsIn(old: Schema, next: Schema, at: SchemaPath = []
   return [
     ...(earlier === undefined ? [] : [{ at, old: earlier, next: defaultOf(next) }]),
     ...childrenOf(old).flatMap(([step, child]) => {
-      const counterpart = step === each ? (next.items ?? valuesOf(next)) : childOf(next, step);
+      const counterpart = step === each ? (next.items ?? mapValuesOf(next)) : childOf(next, step);
       return changedDefaultsIn(child, counterpart ?? empty, [...at, step]);
     }),
   ];
 }
 
 /** The values that may only come from a default that changes. `read` is the object under the new schema. */
-export function unstoredIn(
+export function possiblyUnstoredValues(
   object: JsonObject,
   read: JsonObject,
   schema: Schema,
   changed: readonly ChangedDefault[],
-): { path: ValuePath; unlessStored: Touched["unlessStored"] }[] {
+): { path: ValuePath; unlessStored: AffectedObject["unlessStored"] }[] {
   // A field gets a manager, or a place in the annotation, only by a write.
   const isStored = (path: ValuePath): boolean =>
     isManaged(object, schema, path, ({ apiVersion }) => apiVersion === object.apiVersion) ||
@@ -51,7 +51,7 @@ export function unstoredIn(
  * Whether the value equals its default, with no proof that somebody chose it. An `Update` entry of `managedFields` is
  * no proof, as it also lists the defaults that were filled in for the request.
  */
-export function isMereDefault(object: JsonObject, schema: Schema, path: ValuePath): boolean {
+export function mayBeDefaulted(object: JsonObject, schema: Schema, path: ValuePath): boolean {
   const filled = defaultOf(schemaAt(schema, path) ?? empty);
   return (
     filled !== undefined &&
@@ -67,7 +67,7 @@ function lacksPartOf(next: Json | undefined, value: Json): boolean {
   return (
     isJsonObject(next) &&
     isJsonObject(value) &&
-    Object.entries(value).some(([key, child = null]) => lacksPartOf(own(next, key), child))
+    Object.entries(value).some(([key, child = null]) => lacksPartOf(ownField(next, key), child))
   );
 }
 

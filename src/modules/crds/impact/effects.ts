@@ -1,14 +1,14 @@
 /** What a new schema does to one object, with each effect attributed to the change that causes it. */
 import type { JsonObject } from "../../../formats/json.ts";
-import type { Effect, Finding, Touched } from "../api/finding.ts";
+import type { AffectedObject, Effect, Finding } from "../api/finding.ts";
 import { isUnder, type ValuePath } from "../api/path.ts";
-import { readUnder } from "../schema/prune.ts";
-import { effectOf, type Failures, failuresOf, type Ratcheting } from "../schema/ratcheting.ts";
-import { isMereDefault, unstoredIn } from "./defaults.ts";
-import { type Judge, problemsIn } from "./validation.ts";
-import type { Passage } from "./version-checks.ts";
+import { pruneAndDefault } from "../schema/prune.ts";
+import { effectOf, type FailingWrites, failingWritesOf, type Ratcheting } from "../schema/ratcheting.ts";
+import { mayBeDefaulted, possiblyUnstoredValues } from "./defaults.ts";
+import { problemsIn, type RuleEvaluator } from "./validation.ts";
+import type { VersionCheck } from "./version-checks.ts";
 
-export interface Hit extends Partial<Failures>, Pick<Touched, "unlessStored"> {
+export interface FieldEffect extends Partial<FailingWrites>, Pick<AffectedObject, "unlessStored"> {
   readonly finding: Finding;
   readonly path: ValuePath;
   /** `undecided`: only a server can tell. `fails` then says what follows if it finds the value invalid. */
@@ -37,34 +37,41 @@ const undeclaring = new Set(["default-changed", ...pruning]);
 /** Without `judge`, no rule is run. Also gives the object as it will be read. */
 export function effectsOn(
   object: JsonObject,
-  passage: Passage,
-  judge?: Judge,
+  check: VersionCheck,
+  evaluate?: RuleEvaluator,
   server: Ratcheting = {},
-): { hits: Hit[]; read: JsonObject } {
-  const { old, next, hitherto, findings, unexplained, validates, prunes } = passage;
-  const { value: read, pruned, defaulted, unreadable } = readUnder(object, next);
-  const blame = (path: ValuePath, rules = pruning): Finding => causeOf(path, findings, rules) ?? unexplained;
-  const known = hitherto && pruned.length > 0 ? readUnder(object, hitherto).pruned : [];
-  const hits: Hit[] = pruned
+): { effects: FieldEffect[]; read: JsonObject } {
+  const { old, next, prunedTodayBy, findings, fallbackFinding, validates, prunes } = check;
+  const { value: read, pruned, defaulted, unreadable } = pruneAndDefault(object, next);
+  const attribute = (path: ValuePath, rules = pruning): Finding => causeOf(path, findings, rules) ?? fallbackFinding;
+  const known = prunedTodayBy && pruned.length > 0 ? pruneAndDefault(object, prunedTodayBy).pruned : [];
+  const effects: FieldEffect[] = pruned
     .filter((path) => prunes && !known.some((top) => isUnder(path, top)))
-    .map((path) => ({ finding: blame(path), path, effect: "pruned", isDefault: isMereDefault(object, old, path) }));
+    .map((path) => ({
+      finding: attribute(path),
+      path,
+      effect: "pruned",
+      isDefault: mayBeDefaulted(object, old, path),
+    }));
   // Nothing else matters for an object that cannot be read.
-  const unread = unreadable.map((path): Hit => ({ finding: blame(path), path, effect: "blocked", fails: ["read"] }));
-  if (!validates || unread.length > 0) return { hits: [...hits, ...unread], read };
+  const unread = unreadable.map(
+    (path): FieldEffect => ({ finding: attribute(path), path, effect: "blocked", fails: ["read"] }),
+  );
+  if (!validates || unread.length > 0) return { effects: [...effects, ...unread], read };
 
   for (const path of defaulted) {
     const finding = causeOf(path, findings, defaulting);
-    if (finding) hits.push({ finding, path, effect: "defaulted" });
+    if (finding) effects.push({ finding, path, effect: "defaulted" });
   }
-  const problems = problemsIn(object, read, passage, hits, judge);
-  for (const { path, unlessStored } of unstoredIn(object, read, old, passage.changedDefaults))
-    hits.push({ finding: blame(path, undeclaring), path, effect: "defaulted", unlessStored });
-  for (const { finding, path, isCertain, all } of problems) {
-    const failures = failuresOf(all, read, passage, server);
+  const problems = problemsIn(object, read, check, effects, evaluate);
+  for (const { path, unlessStored } of possiblyUnstoredValues(object, read, old, check.changedDefaults))
+    effects.push({ finding: attribute(path, undeclaring), path, effect: "defaulted", unlessStored });
+  for (const { finding, path, isCertain, errors: all } of problems) {
+    const failures = failingWritesOf(all, read, check, server);
     if (failures.fails.length > 0)
-      hits.push({ finding, path, effect: isCertain ? effectOf(failures) : "undecided", ...failures });
+      effects.push({ finding, path, effect: isCertain ? effectOf(failures) : "undecided", ...failures });
   }
-  return { hits, read };
+  return { effects, read };
 }
 
 function causeOf(path: ValuePath, findings: readonly Finding[], rules: ReadonlySet<string>): Finding | undefined {

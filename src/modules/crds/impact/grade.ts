@@ -1,52 +1,57 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
-import { type Effect, type Finding, type Severity, severities, type Touched, type Unverified } from "../api/finding.ts";
+import {
+  type AffectedObject,
+  type Effect,
+  type Finding,
+  type Severity,
+  severities,
+  type Unverified,
+} from "../api/finding.ts";
 import { pathText } from "../api/path.ts";
-import type { Hit } from "./effects.ts";
+import type { FieldEffect } from "./effects.ts";
 
-export interface Sighting {
+export interface ObjectEffect {
   readonly finding: Finding;
-  readonly touched: Touched;
+  readonly object: AffectedObject;
   readonly severity: Severity;
 }
 
-export interface Doubt extends Omit<Hit, "effect"> {
+export interface UndecidedEffect extends Omit<FieldEffect, "effect"> {
   readonly version: string;
-  readonly ref: Pick<Touched, "namespace" | "name">;
+  readonly ref: Pick<AffectedObject, "namespace" | "name">;
   /** As it will be read. */
   readonly object?: JsonObject;
 }
 
-export interface Scan {
-  readonly sightings: readonly Sighting[];
-  readonly doubts: readonly Doubt[];
+export interface ScanResult {
+  readonly effects: readonly ObjectEffect[];
+  readonly undecided: readonly UndecidedEffect[];
   /** Why a version could not be listed. */
   readonly failures: ReadonlyMap<string, string>;
   readonly objectCount: number;
 }
 
 /** A finding about objects is as bad as the worst that it does to one, and at most a warning if it touches none. */
-export function graded(
+export function gradeFindings(
   crd: string,
   findings: readonly Finding[],
-  { sightings, doubts, failures }: Scan,
+  { effects, undecided, failures }: ScanResult,
   lossesOnly = false,
 ): { findings: Finding[]; unverified: Unverified[] } {
-  const byFinding = groupedByFinding(sightings);
+  const byFinding = groupedByFinding(effects);
   const regraded = [...new Set([...findings, ...byFinding.keys()])].map((finding): Finding => {
     const seen = byFinding.get(finding) ?? [];
-    if (finding.probe?.proved && seen.length === 0) return finding.probe.proved;
+    if (finding.probe?.withProof && seen.length === 0) return finding.probe.withProof;
     const wasLookedFor = lossesOnly ? finding.severity === "loss" : finding.severity !== "info";
     if (!finding.probe || (!wasLookedFor && seen.length === 0)) return finding;
-    const distinct = new Map(
-      seen.map(({ touched }) => [`${keyOf(touched)} ${touched.path} ${touched.effect}`, touched]),
-    );
+    const distinct = new Map(seen.map(({ object }) => [`${keyOf(object)} ${object.path} ${object.effect}`, object]));
     const objects = [...distinct.values()];
     const severity = severities.find((grade) => seen.some((one) => one.severity === grade)) ?? "warn";
     const count = failures.size > 0 && objects.length === 0 ? undefined : new Set(objects.map(keyOf)).size;
     return { ...finding, severity, count, objects };
   });
-  const undecided = [...groupedByFinding(doubts)].map(([{ version, path, rule, message }, all]): Unverified => {
+  const open = [...groupedByFinding(undecided)].map(([{ version, path, rule, message }, all]): Unverified => {
     const count = new Set(all.map(({ ref }) => keyOf(ref))).size;
     return {
       crd,
@@ -62,7 +67,7 @@ export function graded(
     path: "",
     message: `cannot ${message}`,
   }));
-  return { findings: regraded, unverified: [...unlisted, ...undecided] };
+  return { findings: regraded, unverified: [...unlisted, ...open] };
 }
 
 function groupedByFinding<T extends { readonly finding: Finding }>(all: readonly T[]): Map<Finding, T[]> {
@@ -75,13 +80,13 @@ function groupedByFinding<T extends { readonly finding: Finding }>(all: readonly
   return groups;
 }
 
-export function sightingOf(
-  { ref, ...hit }: Omit<Doubt, "version">,
+export function objectEffectOf(
+  { ref, ...fieldEffect }: Omit<UndecidedEffect, "version">,
   effect: Effect,
   { isStrict }: { readonly isStrict?: boolean },
-): Sighting {
-  const { finding, path, fails, within, unlessStored } = hit;
-  const touched: Touched = {
+): ObjectEffect {
+  const { finding, path, fails, within, unlessStored } = fieldEffect;
+  const object: AffectedObject = {
     namespace: ref.namespace,
     name: ref.name,
     path: pathText(path),
@@ -91,11 +96,11 @@ export function sightingOf(
     ...(within && { within: pathText(within) }),
     ...(unlessStored && { unlessStored }),
   };
-  return { finding, severity: severityOf(hit, effect, isStrict), touched };
+  return { finding, severity: severityOf(fieldEffect, effect, isStrict), object };
 }
 
 function severityOf(
-  { isDefault, fails, unlessStored }: Omit<Hit, "effect">,
+  { isDefault, fails, unlessStored }: Omit<FieldEffect, "effect">,
   effect: Effect,
   isStrict = false,
 ): Severity {

@@ -6,41 +6,41 @@ import type { Finding, Probe } from "../api/finding.ts";
 import { pathText, type ValuePath, valuesAt } from "../api/path.ts";
 import { type CelRule, empty, isEmbedded, type Schema, schemaAt } from "../api/schema.ts";
 import { isTransition } from "../schema/cel/tokens.ts";
-import type { Breach } from "../schema/ratcheting.ts";
+import type { ValidationError } from "../schema/ratcheting.ts";
 import { conforms, hasType, type Verdict, type Violation, violationsAt, violationsIn } from "../schema/validate.ts";
-import type { Passage } from "./version-checks.ts";
+import type { VersionCheck } from "./version-checks.ts";
 
-export type Judge = (rule: CelRule, value: Json, schema: Schema, isCreate?: boolean) => Verdict;
+export type RuleEvaluator = (rule: CelRule, value: Json, schema: Schema, isCreate?: boolean) => Verdict;
 
 /** All that one finding makes wrong with one value. */
 export interface Problem {
   readonly finding: Finding;
   readonly path: ValuePath;
   readonly isCertain: boolean;
-  readonly all: Breach[];
+  readonly errors: ValidationError[];
 }
 
-interface Change {
+interface ChangedValue {
   readonly finding: Finding;
   readonly path: ValuePath;
 }
 
-type Judged = Breach & Pick<Violation, "verdict" | "field">;
+type ErrorVerdict = ValidationError & Pick<Violation, "verdict" | "field">;
 
 /** `changes` are the values that pruning and defaulting have changed between `object` and `read`. */
 export function problemsIn(
   object: JsonObject,
   read: JsonObject,
-  passage: Passage,
-  changes: readonly Change[],
-  judge?: Judge,
+  check: VersionCheck,
+  changes: readonly ChangedValue[],
+  evaluate?: RuleEvaluator,
 ): Problem[] {
   const problems: Problem[] = [];
-  const note = (finding: Finding, { verdict, field, ...breach }: Judged): void => {
-    const [path, isCertain] = [field === undefined ? breach.path : [...breach.path, field], verdict === false];
+  const note = (finding: Finding, { verdict, field, ...error }: ErrorVerdict): void => {
+    const [path, isCertain] = [field === undefined ? error.path : [...error.path, field], verdict === false];
     const last = problems.at(-1);
-    if (last?.finding === finding && last.isCertain === isCertain && sameJson(last.path, path)) last.all.push(breach);
-    else problems.push({ finding, path, isCertain, all: [breach] });
+    if (last?.finding === finding && last.isCertain === isCertain && sameJson(last.path, path)) last.errors.push(error);
+    else problems.push({ finding, path, isCertain, errors: [error] });
   };
   const seen = new Set<string>();
   const noteViolation = (finding: Finding, violation: Violation): void => {
@@ -49,68 +49,74 @@ export function problemsIn(
     seen.add(key);
   };
 
-  for (const finding of [...passage.findings, ...passage.bystanders]) {
+  for (const finding of [...check.findings, ...check.affectedRules]) {
     const { probe, rule, severity } = finding;
-    if (!probe || !(probe.demands || probe.cel || rule === "nullable-removed")) continue;
+    if (!probe || !(probe.constraints || probe.cel || rule === "nullable-removed")) continue;
     for (const { value, path } of valuesAt(read, probe.at)) {
       const earlier = valueAt(object, path);
       // An unchanged rule gives an unchanged value the answer that it gave before.
       if (severity === "info" && sameJson(value, earlier)) continue;
       if (!probe.cel)
-        for (const one of ofChangedKeywords(finding, probe, value, earlier, path, passage)) noteViolation(finding, one);
-      else if (judge && value !== null) {
+        for (const one of ofChangedKeywords(finding, probe, value, earlier, path, check)) noteViolation(finding, one);
+      else if (evaluate && value !== null) {
         const { cel } = probe;
-        const found = ofRule(cel, value, path, judge);
+        const found = ofRule(cel, value, path, evaluate);
         const wasFalse = (): boolean =>
           severity === "info" &&
           earlier !== undefined &&
-          judge(cel.rule, earlier, schemaAt(passage.old, path) ?? empty) === false;
+          evaluate(cel.rule, earlier, schemaAt(check.old, path) ?? empty) === false;
         if (found.length > 0 && !wasFalse()) for (const one of found) note(finding, one);
       }
     }
   }
   for (const { finding, path } of enclosing(changes))
-    for (const one of ofChangedValue(object, read, path, passage)) noteViolation(finding, one);
+    for (const one of ofChangedValue(object, read, path, check)) noteViolation(finding, one);
   return problems;
 }
 
 function ofChangedKeywords(
   { rule }: Finding,
-  { demands = empty, before }: Probe,
+  { constraints = empty, before }: Probe,
   value: Json,
   earlier: Json | undefined,
   path: ValuePath,
-  { next }: Passage,
+  { next }: VersionCheck,
 ): Violation[] {
   const schema = schemaAt(next, path) ?? empty;
-  if (rule === "preserve-narrowed" && isEmbedded(schema) && demands !== schema)
+  if (rule === "preserve-narrowed" && isEmbedded(schema) && constraints !== schema)
     return violationsAt(value, { "x-kubernetes-embedded-resource": true }, path);
   // The demands are only a part of the schema, and some other keywords decide how they are judged.
   const part: Schema = {
     nullable: schema.nullable,
     ...(rule === "nullable-removed" &&
       value === null && { type: schema.type, "x-kubernetes-int-or-string": schema["x-kubernetes-int-or-string"] }),
-    ...(rule === "type-changed" && !hasType(value, demands) && { format: schema.format }),
-    ...demands,
+    ...(rule === "type-changed" && !hasType(value, constraints) && { format: schema.format }),
+    ...constraints,
   };
   const found = violationsIn(value, part, path);
   return found.length > 0 && before && earlier !== undefined && conforms(earlier, before) === false ? [] : found;
 }
 
-function ofRule({ rule, schema }: NonNullable<Probe["cel"]>, value: Json, path: ValuePath, judge: Judge): Judged[] {
-  const unless = (kind: Breach["kind"], verdict: Verdict): Judged[] => (verdict ? [] : [{ kind, path, verdict }]);
+function ofRule(
+  { rule, schema }: NonNullable<Probe["cel"]>,
+  value: Json,
+  path: ValuePath,
+  evaluate: RuleEvaluator,
+): ErrorVerdict[] {
+  const unless = (kind: ValidationError["kind"], verdict: Verdict): ErrorVerdict[] =>
+    verdict ? [] : [{ kind, path, verdict }];
   // The rule cannot be evaluated, and the server forgives no such error.
   if (!hasType(value, schema)) return [...unless("rule-on-update", false), ...unless("rule-on-create", false)];
-  if (!isTransition(rule)) return unless("rule", judge(rule, value, schema));
+  if (!isTransition(rule)) return unless("rule", evaluate(rule, value, schema));
   return [
-    ...unless("rule-on-update", judge(rule, value, schema)),
-    ...unless("rule-on-create", !rule.optionalOldSelf || judge(rule, value, schema, true)),
+    ...unless("rule-on-update", evaluate(rule, value, schema)),
+    ...unless("rule-on-create", !rule.optionalOldSelf || evaluate(rule, value, schema, true)),
   ];
 }
 
 /** The objects and lists around the changes, each once, with the first change inside it. */
-function enclosing(changes: readonly Change[]): Change[] {
-  const found = new Map<string, Change>();
+function enclosing(changes: readonly ChangedValue[]): ChangedValue[] {
+  const found = new Map<string, ChangedValue>();
   for (const { finding, path } of changes) {
     for (let depth = path.length - 1; depth >= 0; depth -= 1) {
       const around = path.slice(0, depth);
@@ -123,7 +129,12 @@ function enclosing(changes: readonly Change[]): Change[] {
 }
 
 /** Those of keywords that stay as they are, but that now see another value. */
-function ofChangedValue(object: JsonObject, read: JsonObject, path: ValuePath, { old, next }: Passage): Violation[] {
+function ofChangedValue(
+  object: JsonObject,
+  read: JsonObject,
+  path: ValuePath,
+  { old, next }: VersionCheck,
+): Violation[] {
   const under = (root: JsonObject, schema: Schema): Violation[] =>
     violationsAt(valueAt(root, path) ?? null, schemaAt(schema, path) ?? empty, path);
   const found = under(read, next);

@@ -1,7 +1,16 @@
 /** Which objects to read for a change to a CRD, and which schemas to put them through. */
 
 import { change, changeAt } from "../api/change.ts";
-import { type Crd, hasWebhook, schemaOf, servedOf, storageOf, storedOf, type Version, versionOf } from "../api/crd.ts";
+import {
+  type Crd,
+  hasWebhook,
+  schemaOf,
+  servedVersionsOf,
+  storageVersionOf,
+  storedVersionsOf,
+  type Version,
+  versionOf,
+} from "../api/crd.ts";
 import { type Finding, isAtLeast, type Unverified } from "../api/finding.ts";
 import { each, type SchemaPath } from "../api/path.ts";
 import { childrenOf, preservingAll, rulesOf, type Schema } from "../api/schema.ts";
@@ -10,47 +19,47 @@ import { ruleKey } from "../schema/cel/tokens.ts";
 import { type ChangedDefault, changedDefaultsIn } from "./defaults.ts";
 
 /** One schema that objects of some version will pass through. */
-export interface Passage {
+export interface VersionCheck {
   readonly version: string;
   /** What the objects were read under. */
   readonly old: Schema;
   readonly next: Schema;
   /** What this passage prunes as things stand is no new problem. */
-  readonly hitherto?: Schema;
+  readonly prunedTodayBy?: Schema;
   /** False if the schemas show that it prunes nothing new. */
   readonly prunes: boolean;
   readonly findings: readonly Finding[];
   /** Rules that are not findings themselves, but that judge values which the change alters or newly exposes. */
-  readonly bystanders: readonly Finding[];
+  readonly affectedRules: readonly Finding[];
   readonly changedDefaults: readonly ChangedDefault[];
   /** Whether the version has the status subresource. */
   readonly hasStatus?: boolean;
   /** Takes the blame for pruning that no finding explains, so that none goes unreported. */
-  readonly unexplained: Finding;
+  readonly fallbackFinding: Finding;
   /** An object that only passes through on its way from or to storage is pruned, but not validated. */
   readonly validates: boolean;
 }
 
 /** By the version that is listed. */
-export type Passages = ReadonlyMap<string, readonly Passage[]>;
+export type VersionChecks = ReadonlyMap<string, readonly VersionCheck[]>;
 
-export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): Passages {
-  const served = servedOf(live);
+export function versionChecksOf(live: Crd, next: Crd, findings: readonly Finding[]): VersionChecks {
+  const served = servedVersionsOf(live);
   const isPlain = !hasWebhook(live) && !hasWebhook(next);
-  const through = (read: Version, to: Version, validates: boolean): Passage => {
+  const checkFor = (read: Version, to: Version, validates: boolean): VersionCheck => {
     const earlier = versionOf(live, to.name);
     const isSameRole = earlier && to.name !== read.name && !hasWebhook(live) && (earlier.storage || !to.storage);
     const own = findings.filter(({ version }) => version === to.name);
-    const passage = passageOf(next, read, to, own, validates);
+    const check = versionCheckOf(next, read, to, own, validates);
     const prunes = [read, ...(isSameRole ? [earlier] : [])].every((one) =>
-      canPrune(pruningSchemaOf(live, one), passage.next),
+      canPrune(pruningSchemaOf(live, one), check.next),
     );
     // A read fills in the defaults of the version that the object is stored in.
-    const isStoredAs = to.name === read.name && storedOf(live).includes(to.name);
+    const isStoredAs = to.name === read.name && storedVersionsOf(live).includes(to.name);
     return {
-      ...passage,
+      ...check,
       prunes,
-      hitherto: isSameRole ? pruningSchemaOf(live, earlier) : undefined,
+      prunedTodayBy: isSameRole ? pruningSchemaOf(live, earlier) : undefined,
       changedDefaults: isStoredAs ? changedDefaultsIn(schemaOf(read), schemaOf(to)) : [],
       hasStatus: to.subresources?.status !== undefined,
     };
@@ -60,11 +69,13 @@ export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): 
       const own = versionOf(next, read.name);
       // A read passes through the schema of the stored version, and a write through that of the storage version.
       // A version that goes with its webhook was only ever a view, unless objects are stored in it.
-      const wasView = hasWebhook(live) && !storedOf(live).includes(read.name);
-      const storing = hasWebhook(next) || wasView ? [] : [storageOf(next).name, ...storedOf(live)];
+      const wasView = hasWebhook(live) && !storedVersionsOf(live).includes(read.name);
+      const storing = hasWebhook(next) || wasView ? [] : [storageVersionOf(next).name, ...storedVersionsOf(live)];
       // With no webhook, a version that is not served yet will show the objects as the others do.
       const unlisted =
-        isPlain && index === 0 ? servedOf(next).filter(({ name }) => versionOf(live, name)?.served === false) : [];
+        isPlain && index === 0
+          ? servedVersionsOf(next).filter(({ name }) => versionOf(live, name)?.served === false)
+          : [];
       const names = new Set([...(own ? [own.name] : []), ...unlisted.map(({ name }) => name), ...storing]);
       return [
         read.name,
@@ -72,10 +83,10 @@ export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): 
           const to = versionOf(next, name);
           const earlier = versionOf(live, name);
           const isStored =
-            name === storageOf(next).name ||
+            name === storageVersionOf(next).name ||
             (to && earlier && canPrune(pruningSchemaOf(live, earlier), pruningSchemaOf(next, to)));
           const validates = to !== undefined && (to === own || unlisted.includes(to));
-          return to && (validates || isStored) ? [through(read, to, validates)] : [];
+          return to && (validates || isStored) ? [checkFor(read, to, validates)] : [];
         }),
       ];
     }),
@@ -83,9 +94,9 @@ export function passagesOf(live: Crd, next: Crd, findings: readonly Finding[]): 
 }
 
 /** Only the passages that can prune a value, with no validation. A version that has none left is not listed. */
-export function pruningOnly(passages: Passages): Passages {
+export function pruningOnly(checks: VersionChecks): VersionChecks {
   return new Map(
-    [...passages].flatMap(([listed, all]) => {
+    [...checks].flatMap(([listed, all]) => {
       const pruning = all.filter(({ prunes }) => prunes).map((one) => ({ ...one, validates: false }));
       return pruning.length > 0 ? [[listed, pruning] as const] : [];
     }),
@@ -95,9 +106,9 @@ export function pruningOnly(passages: Passages): Passages {
 /** For a CRD that serves no version, and so has no passages. */
 export function canPruneStored(live: Crd, next: Crd): boolean {
   return live.spec.versions
-    .filter(({ name }) => storedOf(live).includes(name))
+    .filter(({ name }) => storedVersionsOf(live).includes(name))
     .some((stored) =>
-      [versionOf(next, stored.name), storageOf(next)].some(
+      [versionOf(next, stored.name), storageVersionOf(next)].some(
         (to) => to && canPrune(pruningSchemaOf(live, stored), pruningSchemaOf(next, to)),
       ),
     );
@@ -107,13 +118,13 @@ function pruningSchemaOf({ spec }: Crd, version: Version): Schema {
   return spec.preserveUnknownFields ? preservingAll : schemaOf(version);
 }
 
-export function passageOf(
+export function versionCheckOf(
   next: Crd,
   read: Version,
   to: Version,
   findings: readonly Finding[],
   validates: boolean,
-): Passage {
+): VersionCheck {
   const where = { crd: next.metadata.name, version: to.name };
   const message = `holds what ${read.name} shows and ${to.name} does not keep`;
   return {
@@ -123,8 +134,8 @@ export function passageOf(
     prunes: true,
     findings,
     changedDefaults: [],
-    bystanders: validates ? bystandersIn(schemaOf(to), [], findings).map((one) => ({ ...one, ...where })) : [],
-    unexplained: {
+    affectedRules: validates ? affectedRulesIn(schemaOf(to), [], findings).map((one) => ({ ...one, ...where })) : [],
+    fallbackFinding: {
       ...change(read.name === to.name ? "field-removed" : "storage-lossy", message),
       ...where,
       probe: { at: [] },
@@ -134,7 +145,7 @@ export function passageOf(
 }
 
 /** They start as `info`, and become findings only if an object fails them. */
-function bystandersIn(
+function affectedRulesIn(
   schema: Schema,
   at: SchemaPath,
   findings: readonly Finding[],
@@ -163,14 +174,16 @@ function bystandersIn(
         cel: { rule, schema },
       }),
     );
-  return [...own, ...childrenOf(schema).flatMap(([step, child]) => bystandersIn(child, [...at, step], near))];
+  return [...own, ...childrenOf(schema).flatMap(([step, child]) => affectedRulesIn(child, [...at, step], near))];
 }
 
 /** What no list can show. It matters only if there are objects, or if that is not known either. */
-export function blindSpotsOf(live: Crd, next: Crd, findings: readonly Finding[]): Unverified[] {
+export function unservedStoredVersions(live: Crd, next: Crd, findings: readonly Finding[]): Unverified[] {
   const isRisky = (name: string): boolean =>
-    findings.some(({ version, severity, probe }) => version === name && !probe?.proved && isAtLeast(severity, "error"));
-  return storedOf(live)
+    findings.some(
+      ({ version, severity, probe }) => version === name && !probe?.withProof && isAtLeast(severity, "error"),
+    );
+  return storedVersionsOf(live)
     .filter((name) => !versionOf(live, name)?.served && isRisky(name))
     .map((version) => ({
       crd: next.metadata.name,

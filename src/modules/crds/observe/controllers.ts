@@ -47,7 +47,7 @@ export async function runningControllersOf(
   };
   const roles = (await list<Role>("ClusterRole", "Role")).filter((role) => isForController(role, crd));
   const bindings = roles.length > 0 ? await list<Binding>("ClusterRoleBinding", "RoleBinding") : [];
-  const accounts = bindings
+  const serviceAccounts = bindings
     .filter(({ metadata: { namespace } }) => namespace === undefined || namespaces.has(namespace))
     .filter(({ metadata, roleRef }) => {
       const key = keyOf({ namespace: roleRef.kind === "Role" ? metadata.namespace : undefined, name: roleRef.name });
@@ -56,7 +56,7 @@ export async function runningControllersOf(
     .flatMap(({ metadata, subjects = [] }) => subjects.map((one) => ({ namespace: metadata.namespace, ...one })))
     .filter(({ kind }) => kind === "ServiceAccount");
   const found = new Set<string>();
-  for (const { namespace, name } of accounts) {
+  for (const { namespace, name } of serviceAccounts) {
     const pods = await client.list(Pod, { namespace, fieldSelector: "status.phase=Running" }).catch(ignoring(403));
     const pod = pods?.find(({ spec }) => spec.serviceAccountName === name);
     if (pod) found.add(`Pod ${keyOf(pod.metadata)}`);

@@ -1,5 +1,5 @@
 import type { Client } from "../../../kube/client/client.ts";
-import { Crd, groupIn, type LiveCrd } from "../api/crd.ts";
+import { Crd, groupOfCrdName, type LiveCrd } from "../api/crd.ts";
 
 export async function requireCrd(client: Client, name: string): Promise<LiveCrd> {
   const crd = await client.get(Crd, { name });
@@ -16,5 +16,5 @@ export async function rereadCrd(client: Client, name: string): Promise<LiveCrd> 
 
 export async function crdNamesIn(client: Client, groups: readonly (string | undefined)[]): Promise<string[]> {
   const all = await client.list(Crd, { metadataOnly: true });
-  return all.map(({ metadata }) => metadata.name).filter((name) => groups.includes(groupIn(name)));
+  return all.map(({ metadata }) => metadata.name).filter((name) => groups.includes(groupOfCrdName(name)));
 }

@@ -2,7 +2,7 @@ import { pause } from "../../../kube/async/timing.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { isOutage, UnavailableError } from "../../../kube/errors.ts";
 import type { ObjectRef } from "../../../kube/objects/object.ts";
-import { type LiveCrd, servedOf } from "../api/crd.ts";
+import { type LiveCrd, servedVersionsOf } from "../api/crd.ts";
 import { rereadCrd } from "./crds.ts";
 import { ObjectWatch } from "./object-watch.ts";
 
@@ -34,24 +34,23 @@ export async function awaitServed(
 export async function awaitEstablished(client: Client, { name }: ObjectRef, timeoutMs: number): Promise<void> {
   const giveUpAtMs = performance.now() + timeoutMs;
   for (;;) {
-    const obstacle = await obstacleOf(client, name).catch((error: unknown) => {
+    const reason = await whyNotReady(client, name).catch((error: unknown) => {
       if (error instanceof UnavailableError || isOutage(error)) return (error as Error).message;
       throw error;
     });
-    if (obstacle === undefined) return;
-    if (performance.now() >= giveUpAtMs)
-      throw new Error(`${name} is not ready after ${timeoutMs / 1000} s: ${obstacle}`);
+    if (reason === undefined) return;
+    if (performance.now() >= giveUpAtMs) throw new Error(`${name} is not ready after ${timeoutMs / 1000} s: ${reason}`);
     await pause(100, undefined);
   }
 }
 
-async function obstacleOf(client: Client, name: string): Promise<string | undefined> {
+async function whyNotReady(client: Client, name: string): Promise<string | undefined> {
   const crd = await rereadCrd(client, name);
   for (const type of ["NamesAccepted", "Established"]) {
     const { status, message = "" } = crd.status?.conditions?.find((one) => one.type === type) ?? {};
     if (status !== "True") return `it is not ${type}${message && ` (${message})`}`;
   }
-  for (const version of servedOf(crd))
+  for (const version of servedVersionsOf(crd))
     await client.discovery.search(crd.spec.group, version.name, crd.spec.names.plural);
   return undefined;
 }

@@ -11,15 +11,15 @@ import { isLater } from "../../../kube/client/resource-versions.ts";
 import { anyVersion, type WatchEvent, watch } from "../../../kube/client/watch.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { type Crd, resourceOf, servedOf } from "../api/crd.ts";
-import { refusalText } from "../api/errors.ts";
+import { type Crd, resourceOf, servedVersionsOf } from "../api/crd.ts";
+import { describeRequestError } from "../api/errors.ts";
 
 /** A proxy may hold back the headers of a watch that has no events, so they are awaited only for this long. */
 const openingMs = 2000;
 /** How long an update is given to be served when no watch is known to have been open before it. */
-const blindWaitMs = 5000;
+const fallbackWaitMs = 5000;
 
-interface Following {
+interface VersionWatch {
   readonly version: string;
   readonly ended: Promise<void>;
   state: "opening" | "open" | "ended";
@@ -32,11 +32,11 @@ export class ObjectWatch {
   readonly #crd: Crd;
   readonly #keepsObjects: boolean;
   readonly #closing = new AbortController();
-  readonly #watches: Following[] = [];
+  readonly #watches: VersionWatch[] = [];
   /** By version and key, the states of each object that has been written, the earliest first. */
   readonly #states = new Map<string, Map<string, KubeObject[]>>();
   /** Those that were open when the update was sent. Absent until then. */
-  #openBefore: readonly Following[] | undefined;
+  #openBefore: readonly VersionWatch[] | undefined;
 
   private constructor(client: Client, crd: Crd, keepsObjects: boolean) {
     this.#client = client.with({ signal: this.#closing.signal });
@@ -47,7 +47,7 @@ export class ObjectWatch {
   /** Without `keepsObjects` it only tells when an update is served. The caller must `close` it. */
   static async open(client: Client, crd: Crd, { keepsObjects }: { keepsObjects: boolean }): Promise<ObjectWatch> {
     const opened = new ObjectWatch(client, crd, keepsObjects);
-    const versions = servedOf(crd).slice(0, keepsObjects ? undefined : 1);
+    const versions = servedVersionsOf(crd).slice(0, keepsObjects ? undefined : 1);
     await Promise.all(versions.map(({ name }) => opened.#start(name)));
     return opened;
   }
@@ -66,15 +66,15 @@ export class ObjectWatch {
   async served(timeoutMs: number): Promise<void> {
     const late = `${this.#crd.metadata.name} was written, but is not served after ${timeoutMs / 1000} s`;
     const deadline = new Deadline(undefined, timeoutMs, () => new Error(late));
-    const endOf = (all: readonly Following[]): Promise<unknown> => Promise.all(all.map(({ ended }) => ended));
-    const blind = pause(blindWaitMs, this.#closing.signal);
+    const endOf = (all: readonly VersionWatch[]): Promise<unknown> => Promise.all(all.map(({ ended }) => ended));
+    const fallbackWait = pause(fallbackWaitMs, this.#closing.signal);
     await orAbort(endOf(this.#openBefore ?? []), deadline.signal).finally(() => deadline.end());
     // One that opened only after the update is of the new spec, and will not end.
-    await Promise.race([endOf(this.#watches), blind]);
+    await Promise.race([endOf(this.#watches), fallbackWait]);
     for (const { version, state } of this.#watches)
       if (state !== "ended") this.failures.set(version, "the server did not open the watch in time");
     const isSeenServed = this.#watches.some(({ version }) => !this.failures.has(version));
-    if (!isSeenServed) await blind;
+    if (!isSeenServed) await fallbackWait;
   }
 
   close(): void {
@@ -86,21 +86,21 @@ export class ObjectWatch {
     const resourceVersion = await currentRevision(this.#client, this.#crd, version).catch(() => undefined);
     if (resourceVersion === undefined) return;
     const opening = new AbortController();
-    const onState = (state: Following["state"]): void => {
-      following.state = state;
+    const onState = (state: VersionWatch["state"]): void => {
+      versionWatch.state = state;
       opening.abort();
     };
     const ended = this.#follow(version, resourceVersion, onState)
       .catch((error: unknown) => {
-        if (!this.#closing.signal.aborted) this.failures.set(version, refusalText(error));
+        if (!this.#closing.signal.aborted) this.failures.set(version, describeRequestError(error));
       })
       .finally(() => onState("ended"));
-    const following: Following = { version, ended, state: "opening" };
-    this.#watches.push(following);
+    const versionWatch: VersionWatch = { version, ended, state: "opening" };
+    this.#watches.push(versionWatch);
     await pause(openingMs, opening.signal);
   }
 
-  async #follow(version: string, start: string, onState: (state: Following["state"]) => void): Promise<void> {
+  async #follow(version: string, start: string, onState: (state: VersionWatch["state"]) => void): Promise<void> {
     const states = new Map<string, KubeObject[]>();
     this.#states.set(version, states);
     let resourceVersion = start;

@@ -3,7 +3,7 @@
 import type { Client } from "../../../kube/client/client.ts";
 import type { Page } from "../../../kube/client/pages.ts";
 import { type KubeObject, keyOf, type ObjectRef, type Resource } from "../../../kube/objects/object.ts";
-import { Crd, resourceOf, servedOf, servedResourceOf } from "../api/crd.ts";
+import { Crd, resourceOf, servedResourceOf, servedVersionsOf } from "../api/crd.ts";
 
 /** Lists a CRD's objects in one version, a page at a time. A page with `first` replaces all earlier ones. */
 export type ObjectLister = (version: string) => AsyncIterable<Pick<Page<KubeObject>, "items" | "first">>;
@@ -31,7 +31,7 @@ export async function objectRefs(
   crd: Crd,
   isWanted: (object: KubeObject) => boolean = () => true,
 ): Promise<ObjectRef[]> {
-  const [served] = servedOf(crd);
+  const [served] = servedVersionsOf(crd);
   if (served === undefined) return [];
   let refs: ObjectRef[] = [];
   for await (const { items, first } of objectLister(client, crd, { metadataOnly: true })(served.name))

@@ -1,10 +1,10 @@
 /** `keelson crd check`: what `apply` and the Helm upgrade would do to the objects in the cluster. */
 
 import type { Client } from "../../../kube/client/client.ts";
-import { joined, type Severity, type Waiver } from "../api/finding.ts";
+import { mergeReports, type Severity, type Waiver } from "../api/finding.ts";
 import type { InputReader } from "../api/input.ts";
 import type { CheckOptions } from "../check/objects.ts";
-import { checkDefinition, examine } from "../check/update.ts";
+import { checkDefinition, checkUpdate } from "../check/update.ts";
 import { type Checked, exitCodeOf } from "../decide/stop.ts";
 import { previewRelease, type ReleaseOptions } from "./release.ts";
 
@@ -18,7 +18,7 @@ export async function check(client: Client, read: InputReader, options: CheckCom
   const withServices = { ...options, services };
   const reports = [release.report];
   for (const crd of crds)
-    reports.push(await examine(client, await checkDefinition(client, crd, withServices), withServices));
-  const report = joined(reports, options.waivers);
+    reports.push(await checkUpdate(client, await checkDefinition(client, crd, withServices), withServices));
+  const report = mergeReports(reports, options.waivers);
   return { report, exitCode: exitCodeOf(report, options.failOn) };
 }

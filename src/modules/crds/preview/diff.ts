@@ -1,6 +1,6 @@
 /** `keelson crd diff`: compares two inputs, with no cluster. */
 
-import { joined, type Severity, type Waiver } from "../api/finding.ts";
+import { mergeReports, type Severity, type Waiver } from "../api/finding.ts";
 import type { InputReader } from "../api/input.ts";
 import { inputOf, noCrdError } from "../decide/input.ts";
 import { type Checked, exitCodeOf } from "../decide/stop.ts";
@@ -27,6 +27,6 @@ export async function diff(readOld: InputReader, readNew: InputReader, options: 
   if (oldCrds.length === 0) progress(`There is no CustomResourceDefinition in ${old.name}, so all are new.`);
 
   const changes = await diffAll(oldCrds, nextCrds, isPartial);
-  const report = joined([changes, diffDeletions(old.outputs, next.outputs), old.report, next.report], waivers);
+  const report = mergeReports([changes, diffDeletions(old.outputs, next.outputs), old.report, next.report], waivers);
   return { report, exitCode: exitCodeOf(report, failOn) };
 }

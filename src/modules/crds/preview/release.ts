@@ -3,14 +3,14 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { Crd } from "../api/crd.ts";
-import { joined, type Unverified, unknownChange } from "../api/finding.ts";
+import { mergeReports, type Unverified, unknownChange } from "../api/finding.ts";
 import type { Capabilities, InputReader, ReleaseSettings } from "../api/input.ts";
 import { type Input, inputOf, noCrdError, servicesIn } from "../decide/input.ts";
 import { capabilitiesOf } from "../helm/capabilities.ts";
 import { asWhole, outputsIn } from "../helm/chart-outputs.ts";
 import { checkDeletions, type Deletions } from "../helm/deletions.ts";
-import type { Output } from "../helm/output.ts";
-import { type ReleaseChoice, Releases } from "../helm/release-finder.ts";
+import type { ChartOutput } from "../helm/output.ts";
+import { type ReleaseChoice, ReleaseFinder } from "../helm/release-finder.ts";
 
 export interface ReleaseOptions {
   readonly choice: ReleaseChoice;
@@ -30,7 +30,7 @@ export async function previewRelease(
   options: ReleaseOptions & { readonly command: "check" | "apply" | "adopt" },
 ): Promise<ReleasePreview> {
   const { choice, command, progress } = options;
-  const releases = new Releases(client, choice);
+  const releases = new ReleaseFinder(client, choice);
   // adopt always names a release, often before it is installed and with only some of its CRDs.
   const isWholeRelease = choice.name !== undefined && command !== "adopt";
   if (isWholeRelease) await releases.requireChosen();
@@ -43,7 +43,7 @@ export async function previewRelease(
       return capabilities;
     },
     async settingsFor({ name, plain, chartName }) {
-      const output: Output = outputsIn(plain ? [plain] : [])[0] ?? {
+      const output: ChartOutput = outputsIn(plain ? [plain] : [])[0] ?? {
         chart: await chartName(),
         objects: [],
         extent: "whole",
@@ -71,7 +71,11 @@ export async function previewRelease(
   return {
     crds,
     services: servicesIn(input.sources, choice.namespace),
-    release: { report: joined([input.report, report, { findings: [], unverified, lossTokens: {} }]), deleted, owners },
+    release: {
+      report: mergeReports([input.report, report, { findings: [], unverified, lossTokens: {} }]),
+      deleted,
+      owners,
+    },
   };
 }
 
@@ -93,8 +97,8 @@ async function skipUnlisted(
 
 /** A chart is rendered with its release's name, namespace and values, as by a `helm upgrade` that gives no values. */
 async function settingsFor(
-  plain: Output,
-  releases: Releases,
+  plain: ChartOutput,
+  releases: ReleaseFinder,
   { choice, progress }: ReleaseOptions,
 ): Promise<Omit<ReleaseSettings, "chartName"> & { whyDefaults?: string }> {
   // A search that fails is reported by checkDeletions.
@@ -102,7 +106,8 @@ async function settingsFor(
   if (match === undefined) return choice;
   const { release, failure } = match.installed;
   if (failure !== undefined) return { ...release, whyDefaults: `release ${keyOf(release)} cannot be read: ${failure}` };
-  if (match.doubt !== undefined) return { ...choice, whyDefaults: `${match.doubt}; name the release with --release` };
+  if (match.whyUncertain !== undefined)
+    return { ...choice, whyDefaults: `${match.whyUncertain}; name the release with --release` };
   progress(`Rendering chart ${plain.chart} with the values of release ${keyOf(release)}`);
   return { ...release, values: (await releases.records.current(release))?.values };
 }

@@ -3,15 +3,15 @@
 import { valueAt } from "../../../formats/field-path.ts";
 import { isList, type Json, sameJson } from "../../../formats/json.ts";
 import { isDnsSubdomain } from "../../../formats/names.ts";
-import { childValuesOf, own } from "../api/path.ts";
+import { childValuesOf, ownField } from "../api/path.ts";
 import { type CelRule, childOf, isEmbedded, rulesOf, type Schema } from "../api/schema.ts";
-import { holds } from "../schema/cel/evaluate.ts";
+import { evaluateRule } from "../schema/cel/evaluate.ts";
 import { isTransition } from "../schema/cel/tokens.ts";
-import { readUnder } from "../schema/prune.ts";
-import { every, type Verdict } from "../schema/validate.ts";
+import { pruneAndDefault } from "../schema/prune.ts";
+import { allValid, type Verdict } from "../schema/validate.ts";
 import { fits, opposite } from "./logic/fits.ts";
 import { reduced } from "./logic/formula.ts";
-import { topPlace, viewOf } from "./logic/locations.ts";
+import { topLocation, viewOf } from "./logic/locations.ts";
 import { loopDepth } from "./translate/expressions.ts";
 import { outcomeOfRule } from "./translate/rules.ts";
 
@@ -19,7 +19,7 @@ const maxCost = 1_000_000;
 
 /** The value with its defaults, and without what is pruned. */
 export function readAs(value: Json, schema: Schema): { value: Json | undefined; isWhole: boolean } {
-  const { value: read, pruned } = readUnder({ value }, { properties: { value: schema } });
+  const { value: read, pruned } = pruneAndDefault({ value }, { properties: { value: schema } });
   return { value: read.value, isWhole: pruned.length === 0 };
 }
 
@@ -40,11 +40,11 @@ export function verdictOn(value: Json, schema: Schema, stored?: Json): Verdict {
   for (const [step, child = null] of childValuesOf(value)) {
     if (verdicts.includes(false)) return false;
     const of = childOf(schema, step);
-    if (schema.additionalProperties === false && !own(schema.properties, String(step))) return false;
+    if (schema.additionalProperties === false && !ownField(schema.properties, String(step))) return false;
     if (of) verdicts.push(verdictOn(child, of, counterpart(child, step, schema, stored)));
   }
   if (verdicts.includes(false)) return false;
-  return every([...verdicts, ...rulesOf(schema).map((rule) => verdictOfRule(rule, value, schema, stored))]);
+  return allValid([...verdicts, ...rulesOf(schema).map((rule) => verdictOfRule(rule, value, schema, stored))]);
 }
 
 function verdictOfJunctors(value: Json, { allOf, anyOf, oneOf, not: negated }: Schema): Verdict {
@@ -52,9 +52,9 @@ function verdictOfJunctors(value: Json, { allOf, anyOf, oneOf, not: negated }: S
   const of = (branch: Schema): Verdict =>
     branch.format && typeof value !== "string" ? undefined : verdictOn(value, branch);
   const [some, one] = [(anyOf ?? []).map(of), (oneOf ?? []).map(of)];
-  return every([
+  return allValid([
     ...(allOf ?? []).map(of),
-    some.length === 0 || opposite(every(some.map(opposite))),
+    some.length === 0 || opposite(allValid(some.map(opposite))),
     one.length === 0 || (one.includes(undefined) ? undefined : one.filter(Boolean).length === 1),
     !negated || opposite(of(negated)),
   ]);
@@ -77,12 +77,16 @@ function counterpart(child: Json, step: string | number, parent: Schema, stored:
 export function verdictOfRule(rule: CelRule, value: Json, schema: Schema, stored: Json = null): Verdict {
   if (value === null) return true;
   if (mayCostTooMuch(rule, value)) return undefined;
-  if (!isTransition(rule)) return holds(rule, value, schema) ?? byFormula(rule, value, schema);
-  if (rule.optionalOldSelf) return stored === null ? holds(rule, value, schema, true) : undefined;
+  if (!isTransition(rule)) return evaluateRule(rule, value, schema) ?? byFormula(rule, value, schema);
+  if (rule.optionalOldSelf) return stored === null ? evaluateRule(rule, value, schema, true) : undefined;
   if (stored === null) return true;
   // `holds` binds both names to one value, so macros bind them anew.
   const update = `[self.stored].all(oldSelf, [self.value].all(self, (${rule.rule}\n)))`;
-  return holds({ rule: update }, { stored, value }, { type: "object", properties: { stored: schema, value: schema } });
+  return evaluateRule(
+    { rule: update },
+    { stored, value },
+    { type: "object", properties: { stored: schema, value: schema } },
+  );
 }
 
 /** The server refuses a value on which a rule does too much work. This errs on the high side. */
@@ -100,7 +104,7 @@ function mayCostTooMuch({ rule }: CelRule, value: Json): boolean {
 
 /** An error in the library may be its own, but a field that is missing is an error to the server too. */
 function byFormula(rule: CelRule, value: Json, schema: Schema): Verdict {
-  const { yes } = outcomeOfRule(rule, viewOf({ ...topPlace(schema), isGiven: true }));
+  const { yes } = outcomeOfRule(rule, viewOf({ ...topLocation(schema), isGiven: true }));
   const left = reduced(yes, ({ on }) => on?.(value));
   return typeof left === "boolean" ? left : undefined;
 }

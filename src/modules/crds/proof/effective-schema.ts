@@ -1,17 +1,17 @@
 /** A version's schema, with what the server demands and keeps whatever the schema says. */
 import { type Crd, schemaOf, type Version } from "../api/crd.ts";
-import { own } from "../api/path.ts";
-import { isEmbedded, preserves, type Schema } from "../api/schema.ts";
+import { ownField } from "../api/path.ts";
+import { isEmbedded, preservesUnknownFields, type Schema } from "../api/schema.ts";
 
 const text = { type: "string" };
 const label = "[a-z0-9]([-a-z0-9]*[a-z0-9])?";
 const objectName = { pattern: `^${label}(\\.${label})*$`, maxLength: 253 };
 const replicas = { minimum: 0, maximum: 2 ** 31 - 1 };
 
-export function servedSchema({ spec }: Crd, version: Version): Schema {
+export function effectiveSchema({ spec }: Crd, version: Version): Schema {
   const root = spelledOut({ ...schemaOf(version), "x-kubernetes-embedded-resource": true }, false, spec);
   const { specReplicasPath, statusReplicasPath } = version.subresources?.scale ?? {};
-  const demands: (readonly [readonly string[], Schema])[] = [
+  const constraints: (readonly [readonly string[], Schema])[] = [
     [["apiVersion"], { enum: [`${spec.group}/${version.name}`] }],
     [["kind"], { enum: [spec.names.kind] }],
     [["metadata", "name"], objectName],
@@ -20,27 +20,30 @@ export function servedSchema({ spec }: Crd, version: Version): Schema {
     ),
   ];
   const named = edited(requiring(root, "metadata"), ["metadata"], (metadata) => requiring(metadata, "name"));
-  return demands.reduce((schema, [path, demand]) => edited(schema, path, (node) => demanding(node, demand)), named);
+  return constraints.reduce(
+    (schema, [path, constraint]) => edited(schema, path, (node) => constrainedBy(node, constraint)),
+    named,
+  );
 }
 
 function requiring(schema: Schema, ...names: string[]): Schema {
   return { ...schema, required: [...new Set([...names, ...(schema.required ?? [])])] };
 }
 
-function demanding(schema: Schema, demand: Schema): Schema {
-  return { ...schema, allOf: [...(schema.allOf ?? []), demand] };
+function constrainedBy(schema: Schema, constraint: Schema): Schema {
+  return { ...schema, allOf: [...(schema.allOf ?? []), constraint] };
 }
 
 function edited(schema: Schema, [name, ...rest]: readonly string[], edit: (node: Schema) => Schema): Schema {
   if (name === undefined) return edit(schema);
-  const field = own(schema.properties, name);
+  const field = ownField(schema.properties, name);
   return field ? { ...schema, properties: { ...schema.properties, [name]: edited(field, rest, edit) } } : schema;
 }
 
 /** A list passes preservation to its items, and a resource has three fields that need no declaration. */
 function spelledOut(schema: Schema, isItemOfKept: boolean, spec: Crd["spec"]): Schema {
   const { items, properties, additionalProperties: values } = schema;
-  const keeps = isItemOfKept || preserves(schema) || spec.preserveUnknownFields === true;
+  const keeps = isItemOfKept || preservesUnknownFields(schema) || spec.preserveUnknownFields === true;
   const fields = Object.entries(properties ?? {}).map(([name, field]) => [name, spelledOut(field, false, spec)]);
   const node: Schema = {
     ...schema,
@@ -56,8 +59,8 @@ function asResource(schema: Schema): Schema {
   const { apiVersion = text, kind = text, metadata = { type: "object" } } = schema.properties ?? {};
   const properties = {
     ...schema.properties,
-    apiVersion: demanding(apiVersion, { minLength: 1, pattern: "^[^/]*/?[^/]*$" }),
-    kind: demanding(kind, { maxLength: 63, pattern: "(?i)^[a-z]([-a-z0-9]*[a-z0-9])?$" }),
+    apiVersion: constrainedBy(apiVersion, { minLength: 1, pattern: "^[^/]*/?[^/]*$" }),
+    kind: constrainedBy(kind, { maxLength: 63, pattern: "(?i)^[a-z]([-a-z0-9]*[a-z0-9])?$" }),
     metadata: {
       ...(metadata as Schema),
       "x-kubernetes-preserve-unknown-fields": true,

@@ -5,12 +5,12 @@ import { each } from "../api/path.ts";
 import type { CelRule, Schema } from "../api/schema.ts";
 import { isTransition } from "../schema/cel/tokens.ts";
 import { readAs, verdictOfRule, verdictOn } from "./accepts.ts";
-import type { Pair } from "./goal.ts";
+import type { SchemaPair } from "./goal.ts";
 import { schemaUnder } from "./logic/locations.ts";
 
 const maxValues = 256;
 
-export function holdsForAll(rule: CelRule, { old, next }: Pair): boolean {
+export function holdsForAll(rule: CelRule, { old, next }: SchemaPair): boolean {
   const passes = (written: Json): boolean => {
     const [before = null, after = null] = [old, next].map((schema) => readAs(written, schema).value);
     return verdictOn(before, old) === false || verdictOfRule(rule, after, next) === true;

@@ -1,12 +1,12 @@
 /** Makes up values: from a model of a formula, and by small changes to a value. All of it comes from schemas. */
 import { canonicalJson, isJsonObject, isList, type Json, type JsonObject } from "../../../formats/json.ts";
-import { each, own } from "../api/path.ts";
+import { each, ownField } from "../api/path.ts";
 import { type CelRule, childOf, rulesOf, type Schema, typeOf, undeclared } from "../api/schema.ts";
 import { ruleTokens } from "../schema/cel/tokens.ts";
 import { isSurelyAccepted } from "./accepts.ts";
-import { demandsOn, type Formula, isTrueIn, type Model, modelsOf } from "./logic/formula.ts";
-import { isNull, itsKey, type Place, schemaUnder, topPlace } from "./logic/locations.ts";
-import { valueFor } from "./logic/solver.ts";
+import { constraintsOn, type Formula, isTrueIn, type Model, modelsOf } from "./logic/formula.ts";
+import { isNull, type Location, mapKey, schemaUnder, topLocation } from "./logic/locations.ts";
+import { solve } from "./logic/solver.ts";
 import { factsUnder } from "./translate/facts.ts";
 
 /** The names, strings and numbers in some rules, which are the ones worth trying. */
@@ -27,7 +27,7 @@ export function hintsIn(rules: readonly CelRule[]): Hints {
 }
 
 /** A few values of the place that may make the formula true. */
-export function* valuesFor(top: Place, formula: Formula): Generator<Json> {
+export function* valuesFor(top: Location, formula: Formula): Generator<Json> {
   let count = 0;
   for (const model of modelsOf(formula, { work: limits.work })) {
     const value = built(top, model);
@@ -37,7 +37,7 @@ export function* valuesFor(top: Place, formula: Formula): Generator<Json> {
 }
 
 /** The seeds, then what one change makes of them, then two, and so on, each once. Large ones count for more. */
-export function* spreading(
+export function* breadthFirst(
   seeds: Iterable<Json>,
   changesOf: (value: Json) => Iterable<Json>,
   tries: number,
@@ -65,8 +65,8 @@ export function first<T>(all: Iterable<T>, isWanted: (one: T) => boolean): T | u
 /** A small value that the schema surely accepts. */
 function exampleOf(schema: Schema): Json | undefined {
   if (!examples.has(schema)) {
-    const [top, hints] = [topPlace(schema), hintsIn(rulesOf(schema))];
-    const all = spreading(valuesFor(top, factsUnder(top)), (one) => variantsOf(one, schema, hints), limits.tries);
+    const [top, hints] = [topLocation(schema), hintsIn(rulesOf(schema))];
+    const all = breadthFirst(valuesFor(top, factsUnder(top)), (one) => variantsOf(one, schema, hints), limits.tries);
     examples.set(
       schema,
       first(all, (one) => isSurelyAccepted(one, schema)),
@@ -75,17 +75,17 @@ function exampleOf(schema: Schema): Json | undefined {
   return examples.get(schema);
 }
 
-function built(place: Place, model: Model): Json | undefined {
-  if (isTrueIn(model, isNull(place))) return null;
-  const { schema, children } = place;
-  const { value, size = 0 } = valueFor(typeOf(schema), demandsOn(place.key, model)) ?? {};
+function built(location: Location, model: Model): Json | undefined {
+  if (isTrueIn(model, isNull(location))) return null;
+  const { schema, children } = location;
+  const { value, size = 0 } = solve(typeOf(schema), constraintsOn(location.key, model)) ?? {};
   if (typeof value !== "object") return value;
   if (schema.enum?.length) return schema.enum[0];
   const made = new Map(
     [...children].flatMap(([step, child]) => (isTrueIn(model, child.exists) ? [[step, built(child, model)]] : [])),
   );
   if ([...made.values()].includes(undefined)) return undefined;
-  const [item, key] = [made.get(each), made.get(itsKey)];
+  const [item, key] = [made.get(each), made.get(mapKey)];
   if (isList(value)) return paddedList(item === undefined ? [] : [item], schema, size);
   const entry = item === undefined && key === undefined ? [] : [[String(key ?? "a"), item ?? exampleUnder(schema)]];
   const fields = [...made].filter(([step]) => typeof step === "string");
@@ -125,7 +125,7 @@ function sibling(sample: Json, schema: Schema, nth: number, keys?: readonly stri
   if (!isJsonObject(sample)) return typeof sample === "boolean" ? !sample : undefined;
   const names = keys ?? Object.keys(sample);
   const changes = names.map((name) => {
-    const [field, of] = [own(sample, name), childOf(schema, name) ?? undeclared];
+    const [field, of] = [ownField(sample, name), childOf(schema, name) ?? undeclared];
     const other = field === undefined ? undefined : sibling(field, of, nth);
     return [name, other !== undefined && isSurelyAccepted(other, of) ? other : field];
   });
@@ -189,7 +189,7 @@ function* objectVariants(object: JsonObject, schema: Schema, hints: Hints): Gene
   const named = names.filter((name) => hints.words.includes(name));
   // With no field to go by, as when two objects are compared, any will do.
   for (const name of new Set([...named, ...Object.keys(object), ...(named.length > 0 ? [] : names.slice(0, 4))])) {
-    const [field, of] = [own(object, name), schemaUnder(schema, name)];
+    const [field, of] = [ownField(object, name), schemaUnder(schema, name)];
     const example = field === undefined ? exampleUnder(schema, name) : undefined;
     if (example !== undefined) yield { ...object, [name]: example };
     if (field === undefined || !of) continue;

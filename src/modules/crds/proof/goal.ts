@@ -7,11 +7,11 @@ import { isTransition } from "../schema/cel/tokens.ts";
 import { and, type Formula, not } from "./logic/formula.ts";
 import {
   isSet,
+  type Location,
+  locationUnder,
   mergeAlike,
-  type Place,
-  placeUnder,
   schemaUnder,
-  topPlace,
+  topLocation,
   typedAlike,
   viewOf,
 } from "./logic/locations.ts";
@@ -20,21 +20,21 @@ import { factsUnder } from "./translate/facts.ts";
 import { fitting } from "./translate/keywords.ts";
 import { outcomeOfRule } from "./translate/rules.ts";
 
-export interface Pair {
+export interface SchemaPair {
   readonly old: Schema;
   readonly next: Schema;
 }
 
-export interface Question {
+export interface Goal {
   readonly probe: Probe;
   /** The highest node that has a say in the value. Above it, an object can hold whatever it accepts. */
-  readonly top: Pair;
+  readonly top: SchemaPair;
   /** The node that the finding is about. */
-  readonly site: Pair;
+  readonly target: SchemaPair;
   /** From the root to the site. */
-  readonly chain: readonly Pair[];
-  readonly topPlace: Place;
-  readonly place: Place;
+  readonly chain: readonly SchemaPair[];
+  readonly topLocation: Location;
+  readonly location: Location;
   /** What the old schema says, and that the site exists. */
   readonly facts: Formula;
   /** True of each object that the change refuses. */
@@ -44,29 +44,40 @@ export interface Question {
 }
 
 /** `undefined` if the path leads nowhere in one of the schemas. With `isWhole`, the top is the root. */
-export function questionOf(probe: Probe, root: Pair, isWhole = false): Question | undefined {
+export function goalOf(probe: Probe, root: SchemaPair, isWhole = false): Goal | undefined {
   const chain = [root];
   for (const step of probe.at) {
-    const { old: from, next: to } = chain.at(-1) as Pair;
+    const { old: from, next: to } = chain.at(-1) as SchemaPair;
     const [old, next] = [schemaUnder(from, step), schemaUnder(to, step)];
     // A list's items are not a map's values.
     if (!old || !next || (from.type && to.type && from.type !== to.type)) return undefined;
     chain.push({ old, next });
   }
-  const depth = isWhole ? 0 : chain.findIndex(({ old }, index) => index === probe.at.length || hasASay(old));
-  const [top, site] = [chain[depth] as Pair, chain.at(-1) as Pair];
-  const start = topPlace(top.old);
-  const place = probe.at.slice(depth).reduce((parent, step) => {
+  const depth = isWhole
+    ? 0
+    : chain.findIndex(({ old }, index) => index === probe.at.length || constrainsDescendants(old));
+  const [top, target] = [chain[depth] as SchemaPair, chain.at(-1) as SchemaPair];
+  const start = topLocation(top.old);
+  const location = probe.at.slice(depth).reduce((parent, step) => {
     if (step === each) parent.pickedBy = "the finding";
-    return placeUnder(parent, step);
+    return locationUnder(parent, step);
   }, start);
   const refusals = probe.cel
-    ? refusalsByRule(probe.cel.rule, place, chain)
-    : refusalsByKeywords(probe.demands ?? {}, place, site);
-  return { probe, top, site, chain, topPlace: start, place, ...refusals, facts: and(place.exists, factsUnder(start)) };
+    ? refusalsByRule(probe.cel.rule, location, chain)
+    : refusalsByKeywords(probe.constraints ?? {}, location, target);
+  return {
+    probe,
+    top,
+    target,
+    chain,
+    topLocation: start,
+    location,
+    ...refusals,
+    facts: and(location.exists, factsUnder(start)),
+  };
 }
 
-function hasASay(schema: Schema): boolean {
+function constrainsDescendants(schema: Schema): boolean {
   const { allOf, anyOf, oneOf, not: negated, maxProperties, maxItems, additionalProperties } = schema;
   const lists = [rulesOf(schema), allOf, anyOf, oneOf, schema.enum, schema["x-kubernetes-list-map-keys"]];
   return (
@@ -78,22 +89,22 @@ function hasASay(schema: Schema): boolean {
   );
 }
 
-type Refusals = Pick<Question, "refusal" | "plainRefusal">;
+type Refusals = Pick<Goal, "refusal" | "plainRefusal">;
 
-function refusalsByKeywords(demands: Schema, place: Place, { next }: Pair): Refusals {
-  const refusal = not(fitting({ place, schema: next }, demands));
+function refusalsByKeywords(constraints: Schema, location: Location, { next }: SchemaPair): Refusals {
+  const refusal = not(fitting({ location, schema: next }, constraints));
   return { refusal, plainRefusal: refusal };
 }
 
-function refusalsByRule(rule: CelRule, place: Place, chain: readonly Pair[]): Refusals {
-  const { old, next } = chain.at(-1) as Pair;
+function refusalsByRule(rule: CelRule, location: Location, chain: readonly SchemaPair[]): Refusals {
+  const { old, next } = chain.at(-1) as SchemaPair;
   if (!typedAlike(old, next)) return { refusal: true, plainRefusal: true };
-  const { yes, no } = outcomeOfRule(rule, { place, schema: next });
+  const { yes, no } = outcomeOfRule(rule, { location, schema: next });
   // An update that this rule judges has passed the old rules about updates, if both find the same stored value.
   const isMatchedAlike = chain.slice(0, -1).every((pair) => mergeAlike(pair.old, pair.next));
   if (isTransition(rule) && !isMatchedAlike) return { refusal: true, plainRefusal: true };
   const passed = (judgesOnlyUpdates(rule) ? rulesOf(old).filter(judgesOnlyUpdates) : []).map(
-    (one) => outcomeOfRule(one, viewOf(place)).yes,
+    (one) => outcomeOfRule(one, viewOf(location)).yes,
   );
-  return { refusal: and(isSet(place), not(yes), ...passed), plainRefusal: and(isSet(place), no) };
+  return { refusal: and(isSet(location), not(yes), ...passed), plainRefusal: and(isSet(location), no) };
 }

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { crdWith, integer, kept, object, ruled, text, version } from "../api/crd.test-support.ts";
 import { diffAll, diffCrd } from "../diff/diff.ts";
-import { asData, asMarkdown, asText } from "../report/render.ts";
-import { proven } from "./with-proofs.ts";
+import { reportAsData, reportAsMarkdown, reportAsText } from "../report/render.ts";
+import { withProofs } from "./with-proofs.ts";
 
 const field = (schema, more = {}) => crdWith([version("v1", { a: schema }, more)]);
 const root = (schema) => crdWith([{ ...version("v1", {}), schema: { openAPIV3Schema: schema } }]);
@@ -20,7 +20,7 @@ const [loosened, undecided] = [Symbol("loosened"), Symbol("undecided")];
 async function outcomes(old, next) {
   const [from, to] = [old, next].map((one) => (one.kind ? one : field(one)));
   const findings = diffCrd(from, to);
-  return (await proven(findings, from, to)).flatMap((one, index) => {
+  return (await withProofs(findings, from, to)).flatMap((one, index) => {
     if (findings[index].severity !== "error") return [];
     if (one.rule === "loosened") return [loosened];
     return [/neither proved nor refuted/.test(one.message) ? undecided : "witness" in one ? one.witness : one.message];
@@ -248,9 +248,9 @@ table("junctors", [
 test("what is proved harmless keeps its error for check to try, and all else stays the same object", async () => {
   const [old, next] = [field(object({ x: matching("^a$"), y: text })), field(object({ x: matching("^a+$") }))];
   const findings = diffCrd(old, next);
-  const [pattern, removal] = await proven(findings, old, next);
+  const [pattern, removal] = await withProofs(findings, old, next);
   expect(pattern).toMatchObject({ rule: "loosened", severity: "info" });
-  expect(pattern.probe).toEqual({ at: ["spec", "a", "x"], unproved: findings[0] });
+  expect(pattern.probe).toEqual({ at: ["spec", "a", "x"], withoutProof: findings[0] });
   expect(removal).toBe(findings[1]);
 });
 
@@ -268,7 +268,7 @@ test.for([
   ],
 ])("a witness is whole in data, short in text and no markup: %#", async ([old, next, witness, shown]) => {
   const report = await diffAll([field(old)], [field(next)], false);
-  expect(asData(report).findings[0].witness).toEqual(witness);
-  expect(asText(report).split("\n")[1].trim()).toBe(`witness: ${shown}`);
-  expect(asMarkdown(report)).toMatch(/<br>witness[^|<]+ \|$/);
+  expect(reportAsData(report).findings[0].witness).toEqual(witness);
+  expect(reportAsText(report).split("\n")[1].trim()).toBe(`witness: ${shown}`);
+  expect(reportAsMarkdown(report)).toMatch(/<br>witness[^|<]+ \|$/);
 });

@@ -5,14 +5,14 @@ import type { Finding } from "../api/finding.ts";
  * The findings of `diffCrd`, in their order. Each error about a value gets a witness, becomes `loosened`, or says that
  * it is neither proved nor refuted. The prover is loaded only if there is such an error.
  */
-export async function proven(findings: readonly Finding[], old: Crd | undefined, next: Crd): Promise<Finding[]> {
+export async function withProofs(findings: readonly Finding[], old: Crd | undefined, next: Crd): Promise<Finding[]> {
   if (!old || !findings.some(isAboutAValue)) return [...findings];
   const prove = (await import("./prove.ts")).proverOf(old, next);
   return findings.map((finding) => (isAboutAValue(finding) ? prove(finding) : finding));
 }
 
 function isAboutAValue({ rule, severity, probe }: Finding): boolean {
-  if (severity !== "error" || !(probe?.demands || probe?.cel)) return false;
+  if (severity !== "error" || !(probe?.constraints || probe?.cel)) return false;
   // Of the ways to merge, only these two refuse anything.
-  return rule !== "merge-type-changed" || ["set", "map"].includes(probe.demands?.["x-kubernetes-list-type"] ?? "");
+  return rule !== "merge-type-changed" || ["set", "map"].includes(probe.constraints?.["x-kubernetes-list-type"] ?? "");
 }

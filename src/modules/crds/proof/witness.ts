@@ -5,29 +5,27 @@ import { isJsonObject, isList, type Json, stringifyJson } from "../../../formats
 import type { ValuePath } from "../api/path.ts";
 import { rulesOf } from "../api/schema.ts";
 import { isSurelyAccepted, readAs, verdictOfRule, verdictOn } from "./accepts.ts";
-import { first, hintsIn, spreading, valuesFor, variantsOf } from "./examples.ts";
-import type { Question } from "./goal.ts";
+import { breadthFirst, first, hintsIn, valuesFor, variantsOf } from "./examples.ts";
+import type { Goal } from "./goal.ts";
 import { and } from "./logic/formula.ts";
 import { pathIn } from "./logic/locations.ts";
 
 const limits = { tries: 120, updates: 16, removals: 40, characters: 300_000 };
 
 /** The part of a value of the top that the finding is about. */
-export function siteIn(whole: Json, { place }: Question): Json | undefined {
-  return valueAt(whole, pathIn(whole, place.steps ?? []));
+export function targetIn(whole: Json, { location }: Goal): Json | undefined {
+  return valueAt(whole, pathIn(whole, location.steps ?? []));
 }
 
 /** A value of the top. */
-export function witnessTo(question: Question): Json | undefined {
+export function witnessTo(goal: Goal): Json | undefined {
   const isWitness = (whole: Json): boolean =>
-    isRefused(whole, question) &&
-    isSurelyAccepted(whole, question.top.old) &&
-    stringifyJson(whole).length <= limits.characters;
-  let witness = first(candidates(question), isWitness);
+    isRefused(whole, goal) && isSurelyAccepted(whole, goal.top.old) && stringifyJson(whole).length <= limits.characters;
+  let witness = first(candidates(goal), isWitness);
   // Fields are dropped for as long as it stays a witness.
   for (let left = limits.removals; witness !== undefined && left > 0; ) {
     const whole: Json = witness;
-    const path = pathIn(whole, question.place.steps ?? []);
+    const path = pathIn(whole, goal.location.steps ?? []);
     const smaller = first(withOneFieldLess(valueAt(whole, path) ?? null), (one) => {
       return left-- > 0 && isWitness(replaced(whole, path, one));
     });
@@ -38,16 +36,16 @@ export function witnessTo(question: Question): Json | undefined {
 }
 
 /** Two values of the top: the old schema allows the update from one to the other, and the new rule does not. */
-export function refusedUpdate(question: Question): readonly [stored: Json, written: Json] | undefined {
-  const { old, next } = question.top;
+export function refusedUpdate(goal: Goal): readonly [stored: Json, written: Json] | undefined {
+  const { old, next } = goal.top;
   const valid: Json[] = [];
-  for (const one of candidates(question)) {
+  for (const one of candidates(goal)) {
     if (!isSurelyAccepted(one, old)) continue;
     valid.push(one);
     const updates = valid.flatMap((other) => [[other, one] as const, [one, other] as const]);
     const found = updates.find(
       ([stored, written]) =>
-        isRefused(written, question, stored) &&
+        isRefused(written, goal, stored) &&
         isSurelyAccepted(written, old, stored) &&
         // Where the change is to the key of an item, the rule is not run at all.
         verdictOn(readAs(written, next).value ?? null, next, readAs(stored, next).value) === false,
@@ -57,31 +55,31 @@ export function refusedUpdate(question: Question): readonly [stored: Json, writt
   return undefined;
 }
 
-function candidates(question: Question): Iterable<Json> {
-  const { topPlace, place, top, site, probe, facts, refusal, plainRefusal } = question;
-  const hints = hintsIn([...(probe.cel ? [probe.cel.rule] : []), ...rulesOf(site.old)]);
+function candidates(goal: Goal): Iterable<Json> {
+  const { topLocation, location, top, target, probe, facts, refusal, plainRefusal } = goal;
+  const hints = hintsIn([...(probe.cel ? [probe.cel.rule] : []), ...rulesOf(target.old)]);
   function* seeds(): Generator<Json> {
-    for (const goal of new Set([plainRefusal, refusal, true])) yield* valuesFor(topPlace, and(goal, facts));
+    for (const goal of new Set([plainRefusal, refusal, true])) yield* valuesFor(topLocation, and(goal, facts));
   }
   function* changesOf(whole: Json): Generator<Json> {
-    const path = pathIn(whole, place.steps ?? []);
-    for (const one of variantsOf(valueAt(whole, path) ?? null, site.old, hints)) yield replaced(whole, path, one);
+    const path = pathIn(whole, location.steps ?? []);
+    for (const one of variantsOf(valueAt(whole, path) ?? null, target.old, hints)) yield replaced(whole, path, one);
     if (path.length > 0 && !isSurelyAccepted(whole, top.old))
-      yield* variantsOf(whole, top.old, hintsIn(question.chain.flatMap(({ old }) => rulesOf(old))));
+      yield* variantsOf(whole, top.old, hintsIn(goal.chain.flatMap(({ old }) => rulesOf(old))));
   }
-  return spreading(seeds(), changesOf, limits.tries);
+  return breadthFirst(seeds(), changesOf, limits.tries);
 }
 
 /** By this very change, once the new schema has pruned it and filled in its defaults. */
-function isRefused(whole: Json, question: Question, stored?: Json): boolean {
-  const { probe, top, site } = question;
+function isRefused(whole: Json, goal: Goal, stored?: Json): boolean {
+  const { probe, top, target } = goal;
   const [value, earlier] = [whole, stored].map((one) => {
     const read = one === undefined ? undefined : readAs(one, top.next).value;
-    return read === undefined ? undefined : siteIn(read, question);
+    return read === undefined ? undefined : targetIn(read, goal);
   });
-  if (value === undefined || siteIn(whole, question) === undefined) return false;
-  if (probe.cel) return verdictOfRule(probe.cel.rule, value, site.next, earlier) === false;
-  return verdictOn(value, probe.demands ?? {}) === false && verdictOn(value, site.next) === false;
+  if (value === undefined || targetIn(whole, goal) === undefined) return false;
+  if (probe.cel) return verdictOfRule(probe.cel.rule, value, target.next, earlier) === false;
+  return verdictOn(value, probe.constraints ?? {}) === false && verdictOn(value, target.next) === false;
 }
 
 function replaced(root: Json, [step, ...rest]: ValuePath, value: Json): Json {

@@ -1,7 +1,7 @@
 /** A report for a terminal, a program or a pull request. None of them holds a value from an object. */
 import { isList, stringifyJson } from "../../../formats/json.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
-import { type Finding, type Report, severities, type Touched, type Unverified } from "../api/finding.ts";
+import { type AffectedObject, type Finding, type Report, severities, type Unverified } from "../api/finding.ts";
 
 const maxObjects = 20;
 const maxWitnessLength = 160;
@@ -23,7 +23,7 @@ function summaryOf({ findings, unverified }: Report): Record<string, number> {
   };
 }
 
-export function asData(report: Report): object {
+export function reportAsData(report: Report): object {
   const tokens = Object.values(report.lossTokens);
   return {
     findings: report.findings.map(
@@ -39,7 +39,7 @@ export function asData(report: Report): object {
   };
 }
 
-export function asText(report: Report): string {
+export function reportAsText(report: Report): string {
   const line = (grade: string, one: Unverified & Partial<Finding>): string => {
     const where = [one.crd, one.version, one.path].filter(Boolean).join(" ");
     const rule = one.rule === undefined ? "" : ` [${one.rule}]`;
@@ -56,7 +56,7 @@ export function asText(report: Report): string {
   ].join("\n");
 }
 
-export function asMarkdown(report: Report): string {
+export function reportAsMarkdown(report: Report): string {
   // Entities leave a name or a rule no way to be markup, a link or a mention.
   const text = (words: string): string =>
     oneLine(words).replace(/[^\p{L}\p{N} ,;=/'"-]/gu, (character) => `&#${character.codePointAt(0)};`);
@@ -99,7 +99,7 @@ function countOf({ count }: Partial<Finding>): string {
   return count === undefined ? "" : ` (${count} ${count === 1 ? "object" : "objects"})`;
 }
 
-export function touchedText({ effect, path, fails = [], within, unlessStored, ...ref }: Touched): string {
+export function describeAffected({ effect, path, fails = [], within, unlessStored, ...ref }: AffectedObject): string {
   const subject = `${keyOf(ref)}: ${path || "the object"}`;
   if (unlessStored) return `${subject} ${unlessStored === "absent" ? "goes" : effects[effect]}, unless it was stored`;
   if (fails.includes("read")) return `${subject} makes the object unreadable, so that every list of its kind fails too`;
@@ -140,7 +140,7 @@ function witnessLines({ rule, witness }: Partial<Finding>): string[] {
 function objectLines({ objects = [] }: Partial<Finding>): string[] {
   const more = objects.length - maxObjects;
   return [
-    ...objects.slice(0, maxObjects).map(touchedText),
+    ...objects.slice(0, maxObjects).map(describeAffected),
     ...(more > 0 ? [`and ${more} more; -o json lists all`] : []),
   ];
 }

@@ -4,8 +4,8 @@ import { pathText } from "../api/path.ts";
 import { type Backup, missingVersionsIn, ownedGapsIn } from "../backup/format.ts";
 import { contentWriteOf, isToBeLinked, type RestorePlan, restoredItems } from "../decide/restore/plan.ts";
 import { withSavedFields } from "../decide/restore/requests.ts";
-import { type Item, nameOf } from "../observe/restore.ts";
-import type { Addition } from "../schema/missing-fields.ts";
+import { describeItem, type RestoreItem } from "../observe/restore.ts";
+import type { AddedFields } from "../schema/missing-fields.ts";
 
 export interface RestoreSummary {
   readonly counts: Record<"crds" | "created" | "completed" | "skipped" | "failed" | "differing", number>;
@@ -16,7 +16,7 @@ export interface RestoreSummary {
 
 export interface Comparison {
   /** The objects that were restored, or recreated by someone else, and are not as they were saved. */
-  readonly differing: Set<Item>;
+  readonly differing: Set<RestoreItem>;
   readonly notes: string[];
   /** One line for each saved version that could not be compared. */
   readonly unverified: string[];
@@ -42,8 +42,10 @@ export function summarizeRestore(
     notes: [
       ...missingVersionsIn(backup),
       ...(created > 0 ? ownedGapsIn(backup) : []),
-      ...[...reasons].map(([item, reason]) => `${nameOf(item)}: not restored: ${reason}`),
-      ...rest.flatMap((item, index) => remarksOn(item, additions[index]).map((text) => `${nameOf(item)}: ${text}`)),
+      ...[...reasons].map(([item, reason]) => `${describeItem(item)}: not restored: ${reason}`),
+      ...rest.flatMap((item, index) =>
+        remarksOn(item, additions[index]).map((text) => `${describeItem(item)}: ${text}`),
+      ),
       ...notes,
       ...unverified,
     ],
@@ -51,7 +53,7 @@ export function summarizeRestore(
   };
 }
 
-function remarksOn(item: Item, addition: Addition | undefined): string[] {
+function remarksOn(item: RestoreItem, addition: AddedFields | undefined): string[] {
   if (item.action === "omit") return ["skipped, as it was being deleted"];
   const owners = (isToBeLinked(item) ? item.owners : []).flatMap(({ saved: { kind, name }, item: owner, live }) => {
     if (live === undefined && owner?.action !== "create")

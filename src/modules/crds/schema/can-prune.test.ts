@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { integer, kept, object, text } from "../api/crd.test-support.ts";
 import { canPrune } from "./can-prune.ts";
-import { readUnder } from "./prune.ts";
+import { pruneAndDefault } from "./prune.ts";
 
 const under = (schema) => object({ a: schema });
 const list = (items, more = {}) => ({ type: "array", items, ...more });
@@ -62,7 +62,7 @@ test("no value is ever pruned by a change that is said to prune none", () => {
     fc.property(schemaOf(2), schemaOf(2), takes, (one, other, stream) => {
       const [old, next] = [one, mixed(one, other, stream)].map(under);
       fc.pre(!canPrune(old, next) && !hasOddMetadata(old));
-      expect(values.flatMap((a) => readUnder(readUnder({ a }, old).value, next).pruned)).toEqual([]);
+      expect(values.flatMap((a) => pruneAndDefault(pruneAndDefault({ a }, old).value, next).pruned)).toEqual([]);
     }),
     { seed, numRuns: 500 * Number(process.env.KEELSON_ROUNDS ?? 1) },
   );

@@ -3,11 +3,11 @@ import {
   childOf,
   empty,
   isEmbedded,
-  preserves,
+  mapValuesOf,
+  preservesUnknownFields,
   resourceFields,
   type Schema,
   undeclared,
-  valuesOf,
 } from "../api/schema.ts";
 
 /**
@@ -15,19 +15,19 @@ import {
  * the type of the value, and a stored value may be older than the type in its schema.
  */
 export function canPrune(old: Schema, next: Schema): boolean {
-  return inFields(old, preserves(old), next, preserves(next), true);
+  return inFields(old, preservesUnknownFields(old), next, preservesUnknownFields(next), true);
 }
 
 /** A list passes preservation on to its items, which is why a schema does not say by itself whether it keeps keys. */
 function inValue(old: Schema, wasItemOfKept: boolean, next: Schema, isItemOfKept: boolean): boolean {
-  const [kept, keeps] = [wasItemOfKept || preserves(old), isItemOfKept || preserves(next)];
+  const [kept, keeps] = [wasItemOfKept || preservesUnknownFields(old), isItemOfKept || preservesUnknownFields(next)];
   if (isEmbedded(old) !== isEmbedded(next) || inFields(old, kept, next, keeps, isEmbedded(old))) return true;
   return old.items || next.items ? inValue(old.items ?? empty, kept, next.items ?? empty, keeps) : kept && !keeps;
 }
 
 function inFields(old: Schema, kept: boolean, next: Schema, keeps: boolean, isResource: boolean): boolean {
   const keepsNull = (parent: Schema, field: Schema): boolean =>
-    field.nullable === true || (field === empty && valuesOf(parent) === empty);
+    field.nullable === true || (field === empty && mapValuesOf(parent) === empty);
   const loses = (declared: Schema | undefined, to: Schema | undefined): boolean => {
     const from = declared ?? (kept ? undeclared : undefined);
     if (from === undefined) return false;
@@ -35,7 +35,7 @@ function inFields(old: Schema, kept: boolean, next: Schema, keeps: boolean, isRe
     return (keepsNull(old, from) && !keepsNull(next, to)) || inValue(from, false, to, false);
   };
   return (
-    loses(valuesOf(old), valuesOf(next)) ||
+    loses(mapValuesOf(old), mapValuesOf(next)) ||
     Object.keys({ ...old.properties, ...next.properties }).some(
       (key) => !(isResource && resourceFields.includes(key)) && loses(childOf(old, key), childOf(next, key)),
     )

@@ -2,7 +2,7 @@ import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.
 import { isDnsLabel, isLabelValue, isObjectName, isQualifiedName } from "../../../formats/names.ts";
 
 /** Fields of the metadata with rules that are left to the server. */
-const unjudged = ["generateName", "generation", "ownerReferences", "finalizers", "managedFields"];
+const uncheckedFields = ["generateName", "generation", "ownerReferences", "finalizers", "managedFields"];
 
 /** What the server demands of an embedded resource whatever its schema says. `undefined` if only a server can tell. */
 export function isValidResource({ apiVersion, kind, metadata = {} }: JsonObject): boolean | undefined {
@@ -18,5 +18,5 @@ export function isValidResource({ apiVersion, kind, metadata = {} }: JsonObject)
     (!namespace || isDnsLabel(String(namespace))) &&
     entries(labels).every(([key, value]) => isQualifiedName(key) && isLabelValue(String(value))) &&
     entries(annotations).every(([key]) => isQualifiedName(key.toLowerCase()));
-  return isValid && (unjudged.every((key) => metadata[key] === undefined) || undefined);
+  return isValid && (uncheckedFields.every((key) => metadata[key] === undefined) || undefined);
 }

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { object } from "../api/crd.test-support.ts";
 import { pathText } from "../api/path.ts";
-import { addBack } from "./missing-fields.ts";
+import { addMissingFields } from "./missing-fields.ts";
 
 const schema = object({
   keyed: { type: "array", "x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["k"] },
@@ -25,11 +25,11 @@ test.for([
   ["others by place, if nothing else differs", { l: [{ k: 1 }] }, { l: [{ k: 1, v: 1 }] }, { l: [{ k: 1, v: 1 }] }, []],
   ["and are reported otherwise", { l: [{ k: 2 }] }, { l: [{ k: 1, v: 1 }] }, { l: [{ k: 2 }] }, ["l"]],
 ])("%s", ([, live, saved, value, unmatched]) => {
-  const result = addBack(live, saved, schema);
+  const result = addMissingFields(live, saved, schema);
   expect([result.value, result.unmatched.map(pathText)]).toEqual([value, unmatched]);
 });
 
 test("a field that has fallen back to its default is reported, not overwritten", () => {
-  const { value, reset } = addBack({ a: 1 }, { a: 5 }, object({ a: { type: "integer", default: 1 } }));
+  const { value, reset } = addMissingFields({ a: 1 }, { a: 5 }, object({ a: { type: "integer", default: 1 } }));
   expect([value, reset]).toEqual([{ a: 1 }, [["a"]]]);
 });

@@ -1,6 +1,6 @@
 /** What is left of an embedded resource's metadata once it has been through Go's ObjectMeta. */
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
-import { own } from "../api/path.ts";
+import { ownField } from "../api/path.ts";
 
 /** Gives `undefined` for a value of the wrong type, which drops the whole field. */
 type Reader = (value: Json) => Json | undefined;
@@ -56,7 +56,7 @@ const readers: Readonly<Record<string, Reader>> = {
 export function asObjectMeta(metadata: JsonObject): JsonObject {
   return Object.fromEntries(
     Object.entries(metadata).flatMap(([key, given = null]) => {
-      const value = own(readers, key)?.(given);
+      const value = ownField(readers, key)?.(given);
       const isEmpty = value === "" || (typeof value === "object" && Object.keys(value ?? {}).length === 0);
       return value === undefined || isEmpty ? [] : [[key, value]];
     }),

@@ -1,19 +1,19 @@
 /** What an API server makes of a stored object when it reads it under a schema. */
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import { own, type ValuePath } from "../api/path.ts";
+import { ownField, type ValuePath } from "../api/path.ts";
 import {
   childOf,
   empty,
   hasDefault,
   isEmbedded,
-  preserves,
+  mapValuesOf,
+  preservesUnknownFields,
   resourceFields,
   type Schema,
-  valuesOf,
 } from "../api/schema.ts";
 import { asObjectMeta } from "./object-meta.ts";
 
-export interface Reading {
+export interface PruneResult {
   /** Shares with the input whatever has not changed, and is the input itself if nothing has. */
   readonly value: JsonObject;
   /** The topmost paths that are gone. */
@@ -33,9 +33,9 @@ interface Walk {
 
 const defaultsBySchema = new WeakMap<Schema, (readonly [string, Schema])[]>();
 
-export function readUnder(object: JsonObject, schema: Schema): Reading {
+export function pruneAndDefault(object: JsonObject, schema: Schema): PruneResult {
   const found = { pruned: [], defaulted: [], unreadable: [] };
-  return { value: readObject(object, schema, preserves(schema), { path: [], ...found }), ...found };
+  return { value: readObject(object, schema, preservesUnknownFields(schema), { path: [], ...found }), ...found };
 }
 
 /** With the defaults inside it filled in too. */
@@ -48,12 +48,12 @@ export function defaultOf(schema: Schema): Json | undefined {
 /** It goes by the value's type, whatever the schema's is. `isItemOfKept`: a list passes preservation to its items. */
 function read(value: Json, schema: Schema, isItemOfKept: boolean, walk: Walk): Json {
   if (typeof value !== "object" || value === null) return value;
-  const keeps = isItemOfKept || preserves(schema);
+  const keeps = isItemOfKept || preservesUnknownFields(schema);
   if (isJsonObject(value)) return readObject(value, schema, keeps, walk);
   const { items: ofItems = empty } = schema;
   const items = value.map((item, index) => {
     walk.path.push(index);
-    const result = item === null ? (filled(ofItems, walk) ?? null) : read(item, ofItems, keeps, walk);
+    const result = item === null ? (defaultForNull(ofItems, walk) ?? null) : read(item, ofItems, keeps, walk);
     walk.path.pop();
     return result;
   });
@@ -80,7 +80,7 @@ function readObject(object: JsonObject, schema: Schema, keeps: boolean, walk: Wa
     changes.set(key, result);
   }
   for (const [key, field] of defaultsIn(schema)) {
-    if (own(object, key) !== undefined) continue;
+    if (ownField(object, key) !== undefined) continue;
     walk.defaulted.push([...walk.path, key]);
     changes ??= new Map();
     changes.set(key, isExempt(key) ? exemptDefaultOf(key, field) : defaultOf(field));
@@ -95,12 +95,12 @@ function readField(value: Json, key: string, parent: Schema, keeps: boolean, wal
   const schema = childOf(parent, key);
   if (schema === undefined) return keeps ? value : undefined;
   if (value !== null) return read(value, schema, false, walk);
-  const hasNoSchema = schema === empty && valuesOf(parent) === empty;
-  return schema.nullable || hasNoSchema ? null : filled(schema, walk);
+  const hasNoSchema = schema === empty && mapValuesOf(parent) === empty;
+  return schema.nullable || hasNoSchema ? null : defaultForNull(schema, walk);
 }
 
 /** What takes the place of a null, if anything does. */
-function filled(schema: Schema, walk: Walk): Json | undefined {
+function defaultForNull(schema: Schema, walk: Walk): Json | undefined {
   if (schema.nullable || !hasDefault(schema)) return undefined;
   walk.defaulted.push([...walk.path]);
   return defaultOf(schema);
@@ -108,7 +108,7 @@ function filled(schema: Schema, walk: Walk): Json | undefined {
 
 /** An embedded resource's own fields are cut down to Go's types, whatever the schema says, and then get its defaults. */
 function readExempt(value: Json, key: string, parent: Schema, walk: Walk): Json | undefined {
-  const schema = own(parent.properties, key);
+  const schema = ownField(parent.properties, key);
   if (key === "metadata" && isJsonObject(value)) {
     const reduced = asObjectMeta(value);
     const result = withDefaults(reduced, schema ?? empty, walk.path, walk.defaulted);
@@ -139,7 +139,7 @@ function withDefaults(value: Json, schema: Schema, path: ValuePath, defaulted: V
   const within = (child: Json, step: string | number): Json =>
     withDefaults(child, childOf(schema, step) ?? empty, [...path, step], defaulted);
   if (!isJsonObject(value)) return value.map(within);
-  const absent = defaultsIn(schema).filter(([key]) => own(value, key) === undefined);
+  const absent = defaultsIn(schema).filter(([key]) => ownField(value, key) === undefined);
   for (const [key] of absent) defaulted.push([...path, key]);
   return Object.fromEntries([
     ...Object.entries(value).map(([key, child = null]) => [key, within(child, key)]),
@@ -151,7 +151,7 @@ function noteMissing(before: Json, after: Json, path: ValuePath, missing: ValueP
   if (typeof before !== "object" || before === null) return;
   for (const [key, child = null] of Object.entries(before)) {
     const here = [...path, Array.isArray(before) ? Number(key) : key];
-    const kept = own(after as JsonObject, key);
+    const kept = ownField(after as JsonObject, key);
     if (kept === undefined) missing.push(here);
     else noteMissing(child, kept, here, missing);
   }

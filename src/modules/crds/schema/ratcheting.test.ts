@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { integer, object } from "../api/crd.test-support.ts";
-import { failuresOf, ratchetingOf } from "./ratcheting.ts";
+import { failingWritesOf, ratchetingOf } from "./ratcheting.ts";
 
 const next = object({ spec: object({ a: integer }), status: object({ a: integer }) });
 const widget = { metadata: { name: "w" }, spec: { a: 1 }, status: { a: 1 } };
@@ -16,7 +16,7 @@ test.for([
   [33, "maximum", "status", "create"],
   [33, "rule", "spec", "create"],
 ])("Kubernetes 1.%i with a broken %s in the %s refuses: %s", ([minor, kind, section, expected]) => {
-  const { fails } = failuresOf(
+  const { fails } = failingWritesOf(
     [{ kind, path: [section, "a"] }],
     widget,
     { next, hasStatus: true },
@@ -26,6 +26,6 @@ test.for([
 });
 
 test("with no status subresource, the status ratchets like any other field", () => {
-  const { fails } = failuresOf([{ kind: "maximum", path: ["status", "a"] }], widget, { next }, ratchetingOf(32));
+  const { fails } = failingWritesOf([{ kind: "maximum", path: ["status", "a"] }], widget, { next }, ratchetingOf(32));
   expect(fails).toEqual(["create"]);
 });

@@ -6,7 +6,7 @@
 import { valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { type Effect, type Operation, operations } from "../api/finding.ts";
-import { own, type ValuePath } from "../api/path.ts";
+import { ownField, type ValuePath } from "../api/path.ts";
 import { childOf, empty, resourceFields, type Schema } from "../api/schema.ts";
 import type { Violation } from "./validate.ts";
 
@@ -17,19 +17,19 @@ export interface Ratcheting {
   readonly ratchetsStatus?: boolean;
 }
 
-export interface Breach {
+export interface ValidationError {
   /** A keyword, or a CEL rule. A `rule-on-update` uses `oldSelf` or cannot be evaluated, and is never forgiven. */
   readonly kind: Violation["keyword"] | "rule" | "rule-on-update" | "rule-on-create";
   readonly path: ValuePath;
 }
 
-export interface Failures {
+export interface FailingWrites {
   readonly fails: readonly Operation[];
   /** For `edit`. */
   readonly within?: ValuePath;
 }
 
-interface Surface {
+interface VersionSchema {
   readonly next: Schema;
   readonly hasStatus?: boolean;
 }
@@ -41,19 +41,19 @@ export function ratchetingOf(minorVersion: number): Ratcheting {
   return { ratchets: minorVersion >= 30, ratchetsStatus: minorVersion >= 33 };
 }
 
-export function effectOf({ fails = [] }: Partial<Failures>): Effect {
+export function effectOf({ fails = [] }: Partial<FailingWrites>): Effect {
   return fails.every((one) => one === "create") ? "invalid" : "blocked";
 }
 
-export function failuresOf(
-  breaches: readonly Breach[],
+export function failingWritesOf(
+  errors: readonly ValidationError[],
   object: JsonObject,
-  surface: Surface,
+  version: VersionSchema,
   server: Ratcheting,
-): Failures {
-  const each = breaches.map((breach) => failuresOfOne(breach, object, surface, server));
+): FailingWrites {
+  const each = errors.map((error) => writesFailedBy(error, object, version, server));
   const all = new Set(each.flatMap(({ fails }) => fails));
-  if (!surface.hasStatus) all.delete("status");
+  if (!version.hasStatus) all.delete("status");
   // An apply is an update too, and so is an edit.
   if (all.has("update")) all.add("apply").delete("edit");
   const fails = operations.filter((one) => all.has(one));
@@ -64,12 +64,12 @@ export function failuresOf(
   };
 }
 
-function failuresOfOne(
-  { kind, path }: Breach,
+function writesFailedBy(
+  { kind, path }: ValidationError,
   object: JsonObject,
-  { next, hasStatus }: Surface,
+  { next, hasStatus }: VersionSchema,
   { ratchets = true, ratchetsStatus = ratchets }: Ratcheting,
-): Failures {
+): FailingWrites {
   const isInStatus = hasStatus === true && path[0] === "status";
   if (kind === "rule-on-update") return { fails: ["update", "status"] };
   if (kind === "rule-on-create") return { fails: ["create"] };
@@ -87,8 +87,10 @@ function failuresOfOne(
   const value = valueAt(object, compared);
   if (typeof value !== "object" || value === null) return { fails };
   // Any edit of an empty object or list adds to it, and one of a value with the wrong type replaces it.
-  const isMended = kind === "type" || (/^min(Items|Properties)$/.test(kind) && Object.keys(value).length === 0);
-  return isMended && compared.length === path.length ? { fails } : { fails: [...fails, "edit"], within: compared };
+  const isFixedByAnyEdit = kind === "type" || (/^min(Items|Properties)$/.test(kind) && Object.keys(value).length === 0);
+  return isFixedByAnyEdit && compared.length === path.length
+    ? { fails }
+    : { fails: [...fails, "edit"], within: compared };
 }
 
 /**
@@ -99,24 +101,24 @@ function comparedAt(object: JsonObject, root: Schema, path: ValuePath): { path: 
   const [first] = path;
   if (first === undefined || (first !== "metadata" && resourceFields.includes(String(first))))
     return { path: [], isUnchanged: false };
-  let pair: Pair = { value: object, stored: object, schema: root };
+  let pair: Correlated = { value: object, stored: object, schema: root };
   let depth = 0;
   for (const step of path) {
-    const child = pairAt(pair, step);
+    const child = correlate(pair, step);
     if (child === undefined) break;
     [pair, depth] = [child, depth + 1];
   }
   return { path: path.slice(0, depth), isUnchanged: isFoundEqual(pair) };
 }
 
-interface Pair {
+interface Correlated {
   readonly value: Json;
   readonly stored: Json;
   readonly schema: Schema;
 }
 
 /** The server matches declared fields, a map's entries, and an item of a `map` list with the first that has its keys. */
-function pairAt({ value, stored, schema }: Pair, step: string | number): Pair | undefined {
+function correlate({ value, stored, schema }: Correlated, step: string | number): Correlated | undefined {
   const [child, of] = [valueAt(value, [step]), childOf(schema, step)];
   if (child === undefined || of === undefined || of === empty) return undefined;
   const earlier = typeof step === "string" ? valueAt(stored, [step]) : itemLike(child, stored, schema);
@@ -126,12 +128,12 @@ function pairAt({ value, stored, schema }: Pair, step: string | number): Pair | 
 function itemLike(item: Json, list: Json, schema: Schema): Json | undefined {
   const keys = schema["x-kubernetes-list-map-keys"] ?? [];
   if (schema["x-kubernetes-list-type"] !== "map" || !isJsonObject(item) || !Array.isArray(list)) return undefined;
-  if (keys.some((key) => typeof (own(item, key) ?? null) === "object")) return undefined;
-  return list.find((other) => keys.every((key) => valueAt(other, [key]) === own(item, key)));
+  if (keys.some((key) => typeof (ownField(item, key) ?? null) === "object")) return undefined;
+  return list.find((other) => keys.every((key) => valueAt(other, [key]) === ownField(item, key)));
 }
 
 /** A field or an item that cannot be matched counts as changed, except in a list that has no keys. */
-function isFoundEqual(pair: Pair): boolean {
+function isFoundEqual(pair: Correlated): boolean {
   const { value, stored, schema } = pair;
   const isKeyed = Array.isArray(value) && schema["x-kubernetes-list-type"] === "map";
   if (!isKeyed && !isJsonObject(value)) return sameJson(value, stored);
@@ -139,7 +141,7 @@ function isFoundEqual(pair: Pair): boolean {
   return (
     sameJson(value, stored) &&
     steps.every((step) => {
-      const child = pairAt(pair, step);
+      const child = correlate(pair, step);
       return child !== undefined && isFoundEqual(child);
     })
   );

@@ -1,6 +1,6 @@
 /** The OpenAPI keywords of a schema, judged as the API server judges them. `undefined` is "only a server can tell". */
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import { childValuesOf, own, type ValuePath } from "../api/path.ts";
+import { childValuesOf, ownField, type ValuePath } from "../api/path.ts";
 import { childOf, isEmbedded, type Schema, typeOf } from "../api/schema.ts";
 import { isValidResource } from "./embedded-resource.ts";
 import { compilePattern } from "./patterns.ts";
@@ -43,11 +43,11 @@ export function hasType(value: Json, schema: Schema): boolean {
     number: isInteger || typeof value === "number",
     "int-or-string": isInteger || typeof value === "string",
   };
-  return value === null || (own(matches, typeOf(schema)) ?? true);
+  return value === null || (ownField(matches, typeOf(schema)) ?? true);
 }
 
 export function conforms(value: Json, schema: Schema): Verdict {
-  return every(violationsIn(value, schema, []).map(({ keyword, verdict }) => keyword === "mergeable" || verdict));
+  return allValid(violationsIn(value, schema, []).map(({ keyword, verdict }) => keyword === "mergeable" || verdict));
 }
 
 /** Of the value and of all beneath it. */
@@ -61,7 +61,9 @@ export function violationsIn(value: Json, schema: Schema, path: ValuePath): Viol
 
 /** Of the schema's own keywords, and not of its fields or items. */
 export function violationsAt(value: Json, schema: Schema, path: ValuePath): Violation[] {
-  const missing = isJsonObject(value) ? (schema.required ?? []).filter((key) => own(value, key) === undefined) : [];
+  const missing = isJsonObject(value)
+    ? (schema.required ?? []).filter((key) => ownField(value, key) === undefined)
+    : [];
   const verdicts = Object.entries(verdictsOn(value, schema)) as [Violation["keyword"], Verdict][];
   return [
     ...verdicts.flatMap(([keyword, verdict]) => (verdict ? [] : [{ path, keyword, verdict }])),
@@ -83,7 +85,7 @@ function verdictsOn(value: Json, schema: Schema): Verdicts {
   ];
   return {
     enum: !schema.enum?.length || schema.enum.some((choice) => sameJson(choice, value)),
-    allOf: every(branches(schema.allOf)),
+    allOf: allValid(branches(schema.allOf)),
     anyOf: some.length === 0 || some.includes(true) || (some.includes(undefined) ? undefined : false),
     oneOf: one.length === 0 || (one.includes(undefined) ? undefined : one.filter(Boolean).length === 1),
     not: !schema.not || (negated === undefined ? undefined : !negated),
@@ -91,7 +93,7 @@ function verdictsOn(value: Json, schema: Schema): Verdicts {
   };
 }
 
-export function every(verdicts: readonly Verdict[]): Verdict {
+export function allValid(verdicts: readonly Verdict[]): Verdict {
   return verdicts.includes(false) ? false : verdicts.includes(undefined) ? undefined : true;
 }
 
@@ -102,7 +104,7 @@ function hasMergeType(value: Json, schema: Schema): boolean {
   return type === "int-or-string" || (type === "integer" && typeof value === "number");
 }
 
-function within(value: number | bigint, least: number, most: number): boolean {
+function isInRange(value: number | bigint, least: number, most: number): boolean {
   return value >= least && value <= most;
 }
 
@@ -122,14 +124,15 @@ function verdictsByType(value: Exclude<Json, null>, schema: Schema): Verdicts {
     return {
       minItems: value.length >= (schema.minItems ?? 0),
       maxItems: value.length <= (schema.maxItems ?? Infinity),
-      "x-kubernetes-list-type": hasNoTwins(value, schema),
+      "x-kubernetes-list-type": hasNoDuplicates(value, schema),
       mergeable: value.every((item) => isIdentifiable(item, schema)),
     };
   const keys = Object.keys(value);
   return {
     minProperties: keys.length >= (schema.minProperties ?? 0),
     maxProperties: keys.length <= (schema.maxProperties ?? Infinity),
-    additionalProperties: schema.additionalProperties !== false || keys.every((key) => own(schema.properties, key)),
+    additionalProperties:
+      schema.additionalProperties !== false || keys.every((key) => ownField(schema.properties, key)),
     "x-kubernetes-embedded-resource": !isEmbedded(schema) || isValidResource(value),
   };
 }
@@ -142,7 +145,9 @@ function verdictsOnNumber(value: number | bigint, schema: Schema): Verdicts {
       ? BigInt(value) % BigInt(factor) === 0n
       : Number.isInteger(Number(value) / Number(factor)) || undefined;
   const fits =
-    format === "int32" ? within(value, -(2 ** 31), 2 ** 31 - 1) : format !== "float" || within(value, -3.4e38, 3.4e38);
+    format === "int32"
+      ? isInRange(value, -(2 ** 31), 2 ** 31 - 1)
+      : format !== "float" || isInRange(value, -3.4e38, 3.4e38);
   return {
     minimum: exclusiveMinimum ? value > minimum : value >= minimum,
     maximum: exclusiveMaximum ? value < maximum : value <= maximum,
@@ -159,14 +164,14 @@ function matches(text: string, { pattern }: Schema): Verdict {
 
 function hasFormat(text: string, { format }: Schema): Verdict {
   const name = String(format ?? "").replaceAll("-", "");
-  return (own(surelyValid, name)?.test(text) ?? !otherFormats.test(name)) || undefined;
+  return (ownField(surelyValid, name)?.test(text) ?? !otherFormats.test(name)) || undefined;
 }
 
-function hasNoTwins(items: readonly Json[], schema: Schema): boolean {
+function hasNoDuplicates(items: readonly Json[], schema: Schema): boolean {
   const [type, keys = []] = [schema["x-kubernetes-list-type"], schema["x-kubernetes-list-map-keys"]];
   if (type !== "set" && type !== "map") return true;
   const identity = (item: Json): unknown =>
-    type === "map" && isJsonObject(item) ? keys.map((key) => own(item as JsonObject, key)) : item;
+    type === "map" && isJsonObject(item) ? keys.map((key) => ownField(item as JsonObject, key)) : item;
   return new Set(items.map((item) => canonicalJson(identity(item)))).size === items.length;
 }
 
@@ -174,5 +179,5 @@ function hasNoTwins(items: readonly Json[], schema: Schema): boolean {
 function isIdentifiable(item: Json, schema: Schema): boolean {
   const [type, keys = []] = [schema["x-kubernetes-list-type"], schema["x-kubernetes-list-map-keys"]];
   if (type === "set") return typeof item !== "object";
-  return type !== "map" || (isJsonObject(item) && keys.some((key) => own(item, key) !== undefined));
+  return type !== "map" || (isJsonObject(item) && keys.some((key) => ownField(item, key) !== undefined));
 }

@@ -1,11 +1,11 @@
 /** The backup that `apply` makes before it writes, and extends with the objects that are written meanwhile. */
 
 import type { Client } from "../../../../kube/client/client.ts";
-import { type LiveCrd, servedOf } from "../../api/crd.ts";
+import { type LiveCrd, servedVersionsOf } from "../../api/crd.ts";
 import type { Report } from "../../api/finding.ts";
-import { amend } from "../../backup/amend.ts";
+import { amendBackup } from "../../backup/amend.ts";
 import type { Backup } from "../../backup/format.ts";
-import { touchedArrivals } from "../../check/concurrent-writes.ts";
+import { affectedConcurrentWrites } from "../../check/concurrent-writes.ts";
 import type { UpdatePlan } from "../../decide/update.ts";
 import type { ObjectWatch } from "../../observe/object-watch.ts";
 import { backUp } from "../backup/save.ts";
@@ -44,7 +44,12 @@ export async function backUpBeforeApply(
 async function addConcurrentWrites(backup: Backup, live: LiveCrd, watch: ObjectWatch, late: Report): Promise<Backup> {
   const saved = backup.index.crds.find(({ name }) => name === live.metadata.name)?.objects ?? [];
   let amended = backup;
-  for (const version of servedOf(live).filter(({ name }) => saved.some((part) => part.version === name)))
-    amended = await amend(amended, live.metadata.name, version.name, touchedArrivals(watch, version, late));
+  for (const version of servedVersionsOf(live).filter(({ name }) => saved.some((part) => part.version === name)))
+    amended = await amendBackup(
+      amended,
+      live.metadata.name,
+      version.name,
+      affectedConcurrentWrites(watch, version, late),
+    );
   return amended;
 }

@@ -6,26 +6,31 @@ import { escapeKey } from "../../../../formats/patch/json-patch-operations.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
 import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
-import { type LiveCrd, resourceOf, schemaOf, servedOf, type Version } from "../../api/crd.ts";
-import { refusalText } from "../../api/errors.ts";
+import { type LiveCrd, resourceOf, schemaOf, servedVersionsOf, type Version } from "../../api/crd.ts";
+import { describeRequestError } from "../../api/errors.ts";
 import type { Report } from "../../api/finding.ts";
 import { pathText, type ValuePath } from "../../api/path.ts";
-import { touchedArrivals } from "../../check/concurrent-writes.ts";
+import { affectedConcurrentWrites } from "../../check/concurrent-writes.ts";
 import type { ObjectWatch } from "../../observe/object-watch.ts";
-import { addBack } from "../../schema/missing-fields.ts";
+import { addMissingFields } from "../../schema/missing-fields.ts";
 
 /** Resolves to the failures. Only the values that `late` reports are written, and only where they are absent. */
-export async function writeBack(client: Client, crd: LiveCrd, watch: ObjectWatch, late: Report): Promise<string[]> {
+export async function rewriteErasedValues(
+  client: Client,
+  crd: LiveCrd,
+  watch: ObjectWatch,
+  late: Report,
+): Promise<string[]> {
   const pruned = late.findings.flatMap(({ objects = [] }) => objects).filter(({ effect }) => effect === "pruned");
   // An item may have moved within its list.
   const fieldOf = (key: string, path: string): string => `${key} ${path.replace(/\[\d+\]/g, "[]")}`;
   const fields = new Set(pruned.map((one) => fieldOf(keyOf(one), one.path)));
   const failures: string[] = [];
-  for (const version of servedOf(crd)) {
-    for (const state of touchedArrivals(watch, version, late)) {
+  for (const version of servedVersionsOf(crd)) {
+    for (const state of affectedConcurrentWrites(watch, version, late)) {
       const key = keyOf(state.metadata);
       await restoreFields(client, crd, version, state, (path) => fields.has(fieldOf(key, pathText(path)))).catch(
-        (error: unknown) => failures.push(`${key}: ${refusalText(error)}`),
+        (error: unknown) => failures.push(`${key}: ${describeRequestError(error)}`),
       );
     }
   }
@@ -43,7 +48,11 @@ function restoreFields(
   return retryingConflicts(10, async () => {
     const now = await client.get(resource, state.metadata);
     if (now?.metadata.uid !== state.metadata.uid) return;
-    const { value, added } = addBack(now as unknown as JsonObject, state as unknown as JsonObject, schemaOf(version));
+    const { value, added } = addMissingFields(
+      now as unknown as JsonObject,
+      state as unknown as JsonObject,
+      schemaOf(version),
+    );
     let { resourceVersion } = now.metadata;
     for (const subresource of [undefined, "status"]) {
       const isHere = ([top]: ValuePath): boolean =>

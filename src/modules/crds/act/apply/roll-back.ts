@@ -2,21 +2,29 @@
 import type { Client } from "../../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
 import { entriesOf } from "../../../../kube/objects/managed-fields.ts";
-import { Crd, hasWebhook, type LiveCrd, servedOf, storageOf, storedOf, versionOf } from "../../api/crd.ts";
+import {
+  Crd,
+  hasWebhook,
+  type LiveCrd,
+  servedVersionsOf,
+  storageVersionOf,
+  storedVersionsOf,
+  versionOf,
+} from "../../api/crd.ts";
 import { isWrittenAfter } from "../../check/concurrent-writes.ts";
 import { checkObjects } from "../../check/objects.ts";
-import type { Plan } from "../../check/update.ts";
-import { updateOf } from "../../decide/update.ts";
+import type { CheckedPlan } from "../../check/update.ts";
+import { updateBodyOf } from "../../decide/update.ts";
 import { diffCrd } from "../../diff/diff.ts";
 import { lossTokenOf } from "../../diff/loss-token.ts";
 import { awaitServed } from "../../observe/established.ts";
 import { filteredLister, firstObject, objectLister } from "../../observe/objects.ts";
-import { tidy } from "./write.ts";
+import { finishMetadata } from "./write.ts";
 
 /** Resolves to a clause that says how the CRD was left, or to `undefined` if it stays as it was written. */
-export async function putBack(
+export async function rollBack(
   client: Client,
-  { installer }: Plan,
+  { installer }: CheckedPlan,
   earlier: LiveCrd,
   written: LiveCrd,
   timeoutMs: number,
@@ -27,7 +35,7 @@ export async function putBack(
 
   // The server lets go of a new storage version only once it is off the list of stored ones.
   const added = written.spec.versions.filter(
-    (one) => storedOf(written).includes(one.name) && !versionOf(earlier, one.name),
+    (one) => storedVersionsOf(written).includes(one.name) && !versionOf(earlier, one.name),
   );
   const versions = [...earlier.spec.versions, ...added.map((one) => ({ ...one, served: false, storage: false }))];
   const conversion = (added.length > 0 && !hasWebhook(earlier) ? written : earlier).spec.conversion;
@@ -37,24 +45,24 @@ export async function putBack(
   if (findings.some(({ severity, objects }) => severity === "loss" && objects?.length)) return undefined;
 
   let current = await replace(writer, written, first, timeoutMs);
-  if (storedOf(written).length > storedOf(earlier).length) {
-    const { name: version } = servedOf(earlier)[0] ?? storageOf(earlier);
+  if (storedVersionsOf(written).length > storedVersionsOf(earlier).length) {
+    const { name: version } = servedVersionsOf(earlier)[0] ?? storageVersionOf(earlier);
     const mayHaveNewObjects = await firstObject(writtenSince, version).then(Boolean, () => true);
     if (mayHaveNewObjects) {
       const next = `keelson crd migrate-storage ${name}`;
-      await tidy(writer, current, () => entriesOf(earlier));
-      return `the earlier CRD was put back, but objects may be stored as ${storageOf(written).name} by now; run ${next}`;
+      await finishMetadata(writer, current, () => entriesOf(earlier));
+      return `the earlier CRD was put back, but objects may be stored as ${storageVersionOf(written).name} by now; run ${next}`;
     }
     await writer.patch(
       Crd,
       { name },
       "merge",
-      { status: { storedVersions: storedOf(earlier) } },
+      { status: { storedVersions: storedVersionsOf(earlier) } },
       { subresource: "status" },
     );
     if (added.length > 0) current = await replace(writer, current, earlier, timeoutMs);
   }
-  await tidy(writer, current, () => entriesOf(earlier));
+  await finishMetadata(writer, current, () => entriesOf(earlier));
   return "the earlier CRD was put back";
 }
 
@@ -66,7 +74,7 @@ function replace(client: Client, from: LiveCrd, to: Crd, timeoutMs: number): Pro
       const now = await client.get(Crd, from.metadata);
       if (now === undefined || now.metadata.generation !== from.metadata.generation)
         throw new Error(`${from.metadata.name} was not put back, as someone else has changed it`);
-      return client.update(Crd, updateOf(now, to, token));
+      return client.update(Crd, updateBodyOf(now, to, token));
     });
   return awaitServed(client, from, update, timeoutMs);
 }

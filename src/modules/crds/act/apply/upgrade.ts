@@ -2,32 +2,32 @@
 import { sameJson } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { Client } from "../../../../kube/client/client.ts";
-import { type Crd, hasWebhook, type LiveCrd, storageOf, versionOf, webhookOf } from "../../api/crd.ts";
-import { asUnverified, joined, type Report, type Waiver, withLate } from "../../api/finding.ts";
-import { checkArrivals, isWrittenAfter } from "../../check/concurrent-writes.ts";
+import { type Crd, hasWebhook, type LiveCrd, storageVersionOf, versionOf, webhookOf } from "../../api/crd.ts";
+import { addLateFindings, asUnverified, mergeReports, type Report, type Waiver } from "../../api/finding.ts";
+import { checkConcurrentWrites, isWrittenAfter } from "../../check/concurrent-writes.ts";
 import type { DataOptions } from "../../check/data.ts";
-import type { Plan } from "../../check/update.ts";
+import type { CheckedPlan } from "../../check/update.ts";
 import { comesWithRelease } from "../../conversion/check.ts";
-import { rehearseRewrites } from "../../conversion/dry-run-rewrites.ts";
+import { dryRunRewrites } from "../../conversion/dry-run-rewrites.ts";
 import { unreadableVersions } from "../../conversion/unreadable-versions.ts";
-import { versionsGone } from "../../decide/managed-fields.ts";
+import { removedVersions } from "../../decide/managed-fields.ts";
 import { type Overrides, objectionTo, type Stop } from "../../decide/stop.ts";
 import { conversionChangesIn } from "../../diff/conversion-changes.ts";
 import { awaitEstablished, awaitServed } from "../../observe/established.ts";
 import type { ObjectWatch } from "../../observe/object-watch.ts";
 import { objectLister } from "../../observe/objects.ts";
-import { repair } from "../repair-managed-fields.ts";
-import { writeBack } from "./rewrite-erased.ts";
-import { putBack } from "./roll-back.ts";
-import { write } from "./write.ts";
+import { repairAllObjects } from "../repair-managed-fields.ts";
+import { rewriteErasedValues } from "./rewrite-erased.ts";
+import { rollBack } from "./roll-back.ts";
+import { writeCrd } from "./write.ts";
 
-export interface UpgradeOptions extends DataOptions, Overrides {
+export interface CrdWriteOptions extends DataOptions, Overrides {
   readonly waivers: readonly Waiver[];
   readonly timeoutMs: number;
 }
 
-export interface Upgrade {
-  readonly plan: Plan;
+export interface CrdWrite {
+  readonly plan: CheckedPlan;
   /** What the check found. */
   readonly report: Report;
   /** Open since before the check. Absent if the change can do nothing to an object. */
@@ -37,29 +37,30 @@ export interface Upgrade {
 }
 
 /** Resolves to what came to light after the check, and to why the update does not stand, if so. */
-export async function upgrade(
+export async function writeAndVerify(
   client: Client,
-  { plan, report, watch, save }: Upgrade,
-  options: UpgradeOptions,
+  { plan, report, watch, save }: CrdWrite,
+  options: CrdWriteOptions,
 ): Promise<{ late: Report; stop?: Stop }> {
   const { live, next } = plan;
   const { name } = next.metadata;
   const { timeoutMs, waivers, progress } = options;
   if (live === undefined) {
-    await awaitEstablished(client, (await write(client, plan)).metadata, timeoutMs);
+    await awaitEstablished(client, (await writeCrd(client, plan)).metadata, timeoutMs);
     progress(`${name} created`);
-    return { late: joined([]) };
+    return { late: mergeReports([]) };
   }
   const isStale = (version: string): boolean => !versionOf(next, version);
-  if (report.findings.some(({ rule }) => rule === "managed-fields-stale")) await repair(client, live, isStale);
-  const written = await awaitServed(client, live, () => write(client, plan), timeoutMs, watch);
+  if (report.findings.some(({ rule }) => rule === "managed-fields-stale"))
+    await repairAllObjects(client, live, isStale);
+  const written = await awaitServed(client, live, () => writeCrd(client, plan), timeoutMs, watch);
   const isSame = written.metadata.resourceVersion === live.metadata.resourceVersion;
   progress(`${name} ${isSame ? "unchanged" : "configured"}`);
 
-  const arrived = watch ? await checkLateArrivals(client, plan, watch, written, options) : joined([]);
-  const unsaved = await save(arrived).then(() => undefined, messageOf);
+  const concurrent = watch ? await checkWritesAroundUpdate(client, plan, watch, written, options) : mergeReports([]);
+  const unsaved = await save(concurrent).then(() => undefined, messageOf);
   const converted = await checkWebhook(client, live, written, plan, report, options);
-  const late = joined([arrived, converted], waivers);
+  const late = mergeReports([concurrent, converted], waivers);
   const isUnreadable = converted.findings.some(({ rule }) => rule === "webhook-unreachable");
   // A loss is accepted on the understanding that the backup has the values.
   const notSaved: Stop | undefined = unsaved
@@ -68,8 +69,8 @@ export async function upgrade(
   const objection = notSaved ?? (isUnreadable ? unreadable : objectionTo(late, options));
   const stop = objection && { ...objection, message: `${name} was written, but ${objection.message}.` };
   if (stop?.code === 1) {
-    const state = await putBack(client, plan, live, written, timeoutMs);
-    const failures = state && watch ? await writeBack(client, live, watch, arrived) : [];
+    const state = await rollBack(client, plan, live, written, timeoutMs);
+    const failures = state && watch ? await rewriteErasedValues(client, live, watch, concurrent) : [];
     const lines = [
       `${stop.message} So ${state ?? "it stays, as the earlier CRD would lose what has been written since"}.`,
       ...failures.map((one) => `An erased value was not written back to ${one}; keelson crd restore --fields has it`),
@@ -78,22 +79,22 @@ export async function upgrade(
   }
   // Since the repair, a client may have applied through a version that goes.
   const isListable = [report, converted].every(({ unverified }) => unverified.length === 0);
-  if (isListable && versionsGone(live, next).length > 0) await repair(client, written, isStale);
+  if (isListable && removedVersions(live, next).length > 0) await repairAllObjects(client, written, isStale);
   return { late, stop };
 }
 
 /** The watch shows a write under the new schema as the earlier one reads it, which is no state to validate. */
-async function checkLateArrivals(
+async function checkWritesAroundUpdate(
   client: Client,
-  plan: Plan,
+  plan: CheckedPlan,
   watch: ObjectWatch,
   written: LiveCrd,
-  options: UpgradeOptions,
+  options: CrdWriteOptions,
 ): Promise<Report> {
   const lossesOnly = { ...options, lossesOnly: true, isStrict: false };
-  return withLate(
-    await checkArrivals(client, plan, watch, options, (state) => !isWrittenAfter(state, written)),
-    await checkArrivals(client, plan, watch, lossesOnly, (state) => isWrittenAfter(state, written)),
+  return addLateFindings(
+    await checkConcurrentWrites(client, plan, watch, options, (state) => !isWrittenAfter(state, written)),
+    await checkConcurrentWrites(client, plan, watch, lossesOnly, (state) => isWrittenAfter(state, written)),
   );
 }
 
@@ -108,21 +109,22 @@ async function checkWebhook(
   client: Client,
   live: LiveCrd,
   written: LiveCrd,
-  { differences }: Plan,
+  { differences }: CheckedPlan,
   report: Report,
-  options: UpgradeOptions,
+  options: CrdWriteOptions,
 ): Promise<Report> {
   const changes = conversionChangesIn(live, written, differences);
-  if (!hasWebhook(written) || changes.length === 0) return joined([]);
+  if (!hasWebhook(written) || changes.length === 0) return mergeReports([]);
   const wasUntried = report.unverified.some(({ rule }) => rule === "webhook-unreachable");
   const isAwaited = wasUntried && comesWithRelease(written, options);
   const waitsForCa =
     !isAwaited && !sameJson(webhookOf(live)?.clientConfig, webhookOf(written)?.clientConfig) && expectsCa(written);
   const failures = await unreadableVersions(client, written, { readsAll: true, waitsForCa });
   if (isAwaited && failures.length > 0) return { findings: [], unverified: failures.map(asUnverified), lossTokens: {} };
-  const isRehearsed = failures.length === 0 && wasUntried && storageOf(live).name !== storageOf(written).name;
-  const rehearsed = isRehearsed ? await rehearseRewrites(client, written, objectLister(client, written)) : undefined;
-  return { findings: failures, unverified: [], ...rehearsed, lossTokens: {} };
+  const isDryRunDue =
+    failures.length === 0 && wasUntried && storageVersionOf(live).name !== storageVersionOf(written).name;
+  const rewrites = isDryRunDue ? await dryRunRewrites(client, written, objectLister(client, written)) : undefined;
+  return { findings: failures, unverified: [], ...rewrites, lossTokens: {} };
 }
 
 /** cert-manager and OpenShift are asked for a bundle by an annotation. */

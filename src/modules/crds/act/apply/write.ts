@@ -8,22 +8,22 @@ import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
 import { hasCode } from "../../../../kube/errors.ts";
 import { lossAnnotation } from "../../api/annotations.ts";
 import { Crd, type LiveCrd } from "../../api/crd.ts";
-import { Stale } from "../../api/errors.ts";
-import type { Plan } from "../../check/update.ts";
-import { asApplied, requestBodyOf } from "../../decide/update.ts";
+import { StaleCrdError } from "../../api/errors.ts";
+import type { CheckedPlan } from "../../check/update.ts";
+import { managedFieldsAsApplied, requestBodyOf } from "../../decide/update.ts";
 
-export async function write(client: Client, plan: Plan): Promise<LiveCrd> {
+export async function writeCrd(client: Client, plan: CheckedPlan): Promise<LiveCrd> {
   const { live, next, installer } = plan;
   const writer = client.with({ fieldManager: installer.manager });
   const written = await writer[live ? "update" : "create"](Crd, requestBodyOf(plan)).catch((error: unknown) => {
-    throw hasCode(error, 409) ? new Stale(`${next.metadata.name} has changed since it was checked`) : error;
+    throw hasCode(error, 409) ? new StaleCrdError(`${next.metadata.name} has changed since it was checked`) : error;
   });
-  await tidy(writer, written, (crd) => asApplied(crd, plan));
+  await finishMetadata(writer, written, (crd) => managedFieldsAsApplied(crd, plan));
   return written;
 }
 
 /** Takes the guard's token off, and sets the managers to those that `managersOf` gives, if any. */
-export function tidy(
+export function finishMetadata(
   client: Client,
   first: LiveCrd,
   managersOf: (crd: LiveCrd) => JsonObject[] | undefined,

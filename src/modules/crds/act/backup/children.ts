@@ -1,31 +1,31 @@
 /** The custom objects that a backup's objects own, and that it leaves out because their CRDs were not named. */
 import type { Client } from "../../../../kube/client/client.ts";
 import type { KubeObject } from "../../../../kube/objects/object.ts";
-import { groupIn } from "../../api/crd.ts";
-import { isRequestError, refusalText } from "../../api/errors.ts";
-import type { Backup, Children, Entry } from "../../backup/format.ts";
+import { groupOfCrdName } from "../../api/crd.ts";
+import { describeRequestError, isRequestError } from "../../api/errors.ts";
+import type { Backup, Children, IndexEntry } from "../../backup/format.ts";
 import { controllersIn } from "../../observe/controllers.ts";
 import { crdNamesIn } from "../../observe/crds.ts";
 import { metadataOf } from "../../observe/objects.ts";
 import { addOwned, ownersIn } from "./owned.ts";
 
 /** The backup with an index that names those in the API groups of `entries`. It reads metadata only. */
-export async function withChildren(client: Client, backup: Backup, entries: readonly Entry[]): Promise<Backup> {
+export async function withChildren(client: Client, backup: Backup, entries: readonly IndexEntry[]): Promise<Backup> {
   const { uids } = await ownersIn(backup, entries);
   if (uids.size === 0) return backup;
   const unread: string[] = [];
-  const noting =
+  const recordingFailure =
     (what: string) =>
     (error: unknown): never[] => {
       if (!isRequestError(error)) throw error;
-      unread.push(`${what}: ${refusalText(error)}`);
+      unread.push(`${what}: ${describeRequestError(error)}`);
       return [];
     };
-  const groups = entries.map(({ name }) => groupIn(name));
-  const names = await crdNamesIn(client, groups).catch(noting("the other CRDs of their API group"));
+  const groups = entries.map(({ name }) => groupOfCrdName(name));
+  const names = await crdNamesIn(client, groups).catch(recordingFailure("the other CRDs of their API group"));
   const others = new Map<string, KubeObject[]>();
   for (const name of names.filter((one) => !backup.index.crds.some((entry) => entry.name === one)))
-    others.set(name, await metadataOf(client, name).catch(noting(name)));
+    others.set(name, await metadataOf(client, name).catch(recordingFailure(name)));
   const saved = new Set(uids);
   addOwned(uids, [...others.values()].flat());
   const children = [...others].flatMap(([crd, all]): Children[] => {

@@ -6,7 +6,7 @@ import type { Client } from "../../../../kube/client/client.ts";
 import { hasCode } from "../../../../kube/errors.ts";
 import { Deployment, StatefulSet } from "../../../../kube/objects/kinds.ts";
 import type { KubeObject, Resource } from "../../../../kube/objects/object.ts";
-import { type Backup, type Entry, objectsIn, writePrivately } from "../../backup/format.ts";
+import { type Backup, type IndexEntry, savedObjectsOf, writePrivately } from "../../backup/format.ts";
 import { ownedResourceOf, savedKinds } from "../../backup/owned-kinds.ts";
 
 /** A controller makes these again, but not the data that they own. */
@@ -16,24 +16,25 @@ const workloadKinds: readonly Resource[] = [StatefulSet, Deployment];
 export async function withOwned(
   client: Client,
   backup: Backup,
-  entries: readonly Entry[],
+  entries: readonly IndexEntry[],
   action: "count" | "save",
 ): Promise<Backup> {
   const unread = new Map<string, string>();
-  const noting =
+  const recordingFailure =
     (resource: Resource) =>
     (error: unknown): undefined => {
       if (!hasCode(error, 403)) throw error;
       unread.set(resource.kind, `${resource.kind}s: ${error.message}`);
     };
   const found = await findOwned(backup, entries, (resource, namespace) =>
-    client.list(resource, { namespace, metadataOnly: true }).catch(noting(resource)),
+    client.list(resource, { namespace, metadataOnly: true }).catch(recordingFailure(resource)),
   );
   const lines: string[] = [];
   const left: Record<string, number> = {};
   for (const object of found) {
     const resource = ownedResourceOf(object);
-    const whole = action === "save" ? await client.get(resource, object.metadata).catch(noting(resource)) : undefined;
+    const whole =
+      action === "save" ? await client.get(resource, object.metadata).catch(recordingFailure(resource)) : undefined;
     if (whole) lines.push(`${stringifyJson(whole)}\n`);
     if (action === "count") left[object.kind] = (left[object.kind] ?? 0) + 1;
   }
@@ -51,7 +52,7 @@ export async function withOwned(
 
 async function findOwned(
   backup: Backup,
-  entries: readonly Entry[],
+  entries: readonly IndexEntry[],
   list: (resource: Resource, namespace: string | undefined) => Promise<KubeObject[] | undefined>,
 ): Promise<KubeObject[]> {
   const { uids, namespaces } = await ownersIn(backup, entries);
@@ -73,11 +74,11 @@ async function findOwned(
 
 export async function ownersIn(
   backup: Backup,
-  entries: readonly Entry[],
+  entries: readonly IndexEntry[],
 ): Promise<{ uids: Set<string>; namespaces: Set<string | undefined> }> {
   const [uids, namespaces] = [new Set<string>(), new Set<string | undefined>()];
   for (const part of entries.flatMap(({ objects }) => objects.slice(0, 1)))
-    for await (const { metadata } of objectsIn(backup, part)) {
+    for await (const { metadata } of savedObjectsOf(backup, part)) {
       uids.add(metadata.uid);
       namespaces.add(metadata.namespace);
     }

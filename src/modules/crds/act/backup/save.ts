@@ -5,12 +5,12 @@ import { messageOf } from "../../../../formats/text.ts";
 import { timestamp } from "../../../../formats/time.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { hasCode } from "../../../../kube/errors.ts";
-import { hasWebhook, type LiveCrd, resourceOf, servedOf } from "../../api/crd.ts";
-import { isRequestError, refusalText } from "../../api/errors.ts";
-import { recordOn, unstaged } from "../../api/staging.ts";
+import { hasWebhook, type LiveCrd, resourceOf, servedVersionsOf } from "../../api/crd.ts";
+import { describeRequestError, isRequestError } from "../../api/errors.ts";
+import { stagingRecordOf, unstaged } from "../../api/staging.ts";
 import {
   type Backup,
-  type Entry,
+  type IndexEntry,
   missingVersionsIn,
   ownedGapsIn,
   writeIndex,
@@ -20,7 +20,7 @@ import { listProgress } from "../../observe/objects.ts";
 import { withChildren } from "./children.ts";
 import { withOwned } from "./owned.ts";
 
-class Restarted extends Error {}
+class ListRestarted extends Error {}
 
 export interface BackupOptions {
   /**
@@ -46,9 +46,9 @@ export async function backUp(
   await mkdir(parent, { recursive: true, mode: 0o700 });
   const folder = await mkdtemp(join(parent, `${created.replace(/[-:]/g, "")}-`));
   try {
-    const entries: Entry[] = [];
-    for (const [place, crd] of crds.entries())
-      entries.push(await saveCrd(client, unstaged(crd), folder, place, progress));
+    const entries: IndexEntry[] = [];
+    for (const [position, crd] of crds.entries())
+      entries.push(await saveCrd(client, unstaged(crd), folder, position, progress));
     const plain: Backup = { folder, index: { version: 1, created, crds: entries } };
     const owners = entries.filter(({ name }) => owned?.of?.includes(name) ?? true);
     const backup = owned
@@ -58,7 +58,7 @@ export async function backUp(
       progress(`Owned Secrets, ConfigMaps and PersistentVolumeClaims: saved ${backup.index.owned.count}`);
     await writeIndex(backup);
     for (const text of [...missingVersionsIn(backup), ...ownedGapsIn(backup)]) progress(text);
-    for (const { metadata } of crds.filter(recordOn))
+    for (const { metadata } of crds.filter(stagingRecordOf))
       progress(
         `${metadata.name}: has an unfinished restore, so it was saved with its own definition and the objects that are back so far; run that restore again`,
       );
@@ -74,17 +74,17 @@ async function saveCrd(
   client: Client,
   crd: LiveCrd,
   folder: string,
-  place: number,
+  position: number,
   progress: (text: string) => void,
-): Promise<Entry> {
+): Promise<IndexEntry> {
   const { name } = crd.metadata;
   // A name can be longer than a file's may be.
-  const stem = `${place + 1}-${name.slice(0, 150)}`;
+  const stem = `${position + 1}-${name.slice(0, 150)}`;
   const file = `${stem}.crd.json`;
   const definition = { file, sha256: await writePrivately(join(folder, file), [`${stringifyJson(crd)}\n`]) };
-  const objects: Entry["objects"] = [];
-  const missing: NonNullable<Entry["missing"]> = [];
-  for (const { name: version } of servedOf(crd)) {
+  const objects: IndexEntry["objects"] = [];
+  const missing: NonNullable<IndexEntry["missing"]> = [];
+  for (const { name: version } of servedVersionsOf(crd)) {
     const part = `${stem}.${version}.jsonl`;
     try {
       objects.push({ file: part, version, ...(await saveObjects(client, crd, version, join(folder, part), progress)) });
@@ -92,7 +92,7 @@ async function saveCrd(
       if (!isRequestError(error)) throw error;
       await rm(join(folder, part), { force: true });
       const hint = hasWebhook(crd) && !hasCode(error, 401, 403) ? "; check its conversion webhook" : "";
-      missing.push({ version, reason: `it cannot be listed: ${refusalText(error)}${hint}` });
+      missing.push({ version, reason: `it cannot be listed: ${describeRequestError(error)}${hint}` });
     }
   }
   if (objects[0] === undefined)
@@ -118,13 +118,13 @@ async function saveObjects(
         count += page.value.items.length;
         listProgress(crd, progress)(version, count);
         page = await pages.next();
-        if (page.value?.first) throw new Restarted();
+        if (page.value?.first) throw new ListRestarted();
       }
     };
     try {
       return { sha256: await writePrivately(path, lines()), count };
     } catch (error) {
-      if (!(error instanceof Restarted)) throw error;
+      if (!(error instanceof ListRestarted)) throw error;
     }
   }
 }

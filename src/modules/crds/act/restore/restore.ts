@@ -3,7 +3,7 @@
 import { inParallel } from "../../../../kube/async/parallel.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { ApiError } from "../../../../kube/errors.ts";
-import { refusalText } from "../../api/errors.ts";
+import { describeRequestError } from "../../api/errors.ts";
 import { stagingVersion } from "../../api/staging.ts";
 import { dryRunCreate } from "../../check/restore-dry-run.ts";
 import {
@@ -16,7 +16,7 @@ import {
 } from "../../decide/restore/plan.ts";
 import { detachPatch, finishPatch, linkPatch, type Written } from "../../decide/restore/requests.ts";
 import { controllersIn } from "../../observe/controllers.ts";
-import type { Item } from "../../observe/restore.ts";
+import type { RestoreItem } from "../../observe/restore.ts";
 import { ObjectWriter } from "./object-writer.ts";
 import { stage, unstage } from "./stage.ts";
 
@@ -32,21 +32,23 @@ export async function carryOutRestore(client: Client, plan: RestorePlan, options
   const { targets, items, failures, stagings } = plan;
   const { addsFields, allowsRace, timeoutMs, progress, signal } = options;
   const writer = new ObjectWriter(client, plan);
-  const attempt = async (item: Item, write: () => Promise<void>): Promise<void> => {
+  const attempt = async (item: RestoreItem, write: () => Promise<void>): Promise<void> => {
     signal?.throwIfAborted();
     if (failures.has(item)) return;
-    await write().catch((error: unknown) => failures.add(item, refusalText(error), (one) => writer.exists(one)));
+    await write().catch((error: unknown) =>
+      failures.add(item, describeRequestError(error), (one) => writer.exists(one)),
+    );
   };
-  const create = (item: Item): Promise<void> =>
+  const create = (item: RestoreItem): Promise<void> =>
     writer.create(item).catch(async (error: unknown) => {
       const isStaged = item.target && stagings.get(item.target) === stagingVersion;
       if (!(error instanceof ApiError) || !isStaged) throw error;
       // Admission for all versions of a group may refuse the staging version, and accept the real one.
       await dryRunCreate(client, item).catch(() => Promise.reject(error));
       if (allowsRace || controllersIn([item.saved]).length === 0) return writer.create(item, { skipsStaging: true });
-      throw new Error(`${refusalText(error)}; --allow-race creates it first and writes its status after`);
+      throw new Error(`${describeRequestError(error)}; --allow-race creates it first and writes its status after`);
     });
-  const writes: Record<ContentWrite, (item: Item) => Promise<void>> = {
+  const writes: Record<ContentWrite, (item: RestoreItem) => Promise<void>> = {
     create,
     "restore-status": (item) => writer.restoreStatus(item),
     "add-fields": (item) => writer.addFields(item),

@@ -5,16 +5,16 @@ import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
 import { ignoring } from "../../../../kube/errors.ts";
 import { asPatch, entriesOf } from "../../../../kube/objects/managed-fields.ts";
 import { Crd, type LiveCrd, resourceOf, type Version, versionOf } from "../../api/crd.ts";
-import { recordOn, staged, stagingManager, stagingVersion, unstaged } from "../../api/staging.ts";
+import { staged, stagingManager, stagingRecordOf, stagingVersion, unstaged } from "../../api/staging.ts";
 import { stagedCrd } from "../../decide/restore/requests.ts";
 import { rereadCrd } from "../../observe/crds.ts";
 import { awaitEstablished, awaitServed } from "../../observe/established.ts";
-import type { Target } from "../../observe/restore.ts";
+import type { RestoreCrd } from "../../observe/restore.ts";
 
 /** Creates the CRD if it is missing. Resolves once it is served. */
 export async function stage(
   client: Client,
-  target: Target,
+  target: RestoreCrd,
   version: Version | undefined,
   timeoutMs: number,
 ): Promise<void> {
@@ -26,10 +26,10 @@ export async function stage(
 }
 
 /** Gives the CRD its own versions again, and then their managers, so that their next apply meets no conflict. */
-export async function unstage(client: Client, { name }: Target, timeoutMs: number): Promise<void> {
+export async function unstage(client: Client, { name }: RestoreCrd, timeoutMs: number): Promise<void> {
   const writer = client.with({ fieldManager: stagingManager });
   const live = await client.get(Crd, { name });
-  const record = live && recordOn(live);
+  const record = live && stagingRecordOf(live);
   if (live === undefined || record === undefined) return;
   if (versionOf(live, stagingVersion.name)) await forgetStagingVersion(writer, live);
   await setVersions(writer, name, (now) => staged(now, undefined, record.isNew), timeoutMs);

@@ -2,12 +2,12 @@
 
 import { valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
-import { awaitingAnnotation, restoringAnnotation, stemsFrom } from "../../api/annotations.ts";
+import { awaitingAnnotation, isSameOrRestored, restoringAnnotation } from "../../api/annotations.ts";
 import { asJson, schemaOf } from "../../api/crd.ts";
-import { own, type ValuePath } from "../../api/path.ts";
+import { ownField, type ValuePath } from "../../api/path.ts";
 import { resourceFields } from "../../api/schema.ts";
-import type { Custom, Item } from "../../observe/restore.ts";
-import { readUnder } from "../../schema/prune.ts";
+import type { CustomObject, RestoreItem } from "../../observe/restore.ts";
+import { pruneAndDefault } from "../../schema/prune.ts";
 import { withSavedFields } from "./requests.ts";
 
 /** The topmost paths at which `live` lacks a value of `saved`, or has another. With `countsExtra`, also where it has more. */
@@ -16,7 +16,7 @@ export function differences(saved: Json | undefined, live: Json | undefined, cou
     differences(left, right, countsExtra).map((path) => [step, ...path]);
   if (isJsonObject(saved) && isJsonObject(live))
     return Object.keys(countsExtra ? { ...saved, ...live } : saved).flatMap((key) =>
-      below(key, own(saved, key), own(live, key)),
+      below(key, ownField(saved, key), ownField(live, key)),
     );
   if (isList(saved) && isList(live) && saved.length === live.length)
     return saved.flatMap((item, index) => below(index, item, live[index]));
@@ -28,21 +28,25 @@ export function bodyOf(object: JsonObject): JsonObject {
 }
 
 /** Labels, annotations and finalizers that were saved and are not there. Others may add their own. */
-function metadataDifferences(saved: Custom, live: Custom): ValuePath[] {
-  const marksOf = ({ metadata }: Custom): JsonObject => ({
+function metadataDifferences(saved: CustomObject, live: CustomObject): ValuePath[] {
+  const metadataOf = ({ metadata }: CustomObject): JsonObject => ({
     labels: { ...metadata.labels },
     annotations: { ...metadata.annotations, [restoringAnnotation]: "", [awaitingAnnotation]: "" },
     finalizers: Object.fromEntries((metadata.finalizers ?? []).map((name) => [name, true])),
   });
-  return differences(marksOf(saved), marksOf(live), false).map((path) => ["metadata", ...path]);
+  return differences(metadataOf(saved), metadataOf(live), false).map((path) => ["metadata", ...path]);
 }
 
 /** The paths at which `now` is not as the object was saved. `ownerUids` are the owners that it should refer to. */
-export function differingPaths({ target, saved }: Item, now: Custom, ownerUids: readonly string[]): ValuePath[] {
+export function differingPaths(
+  { target, saved }: RestoreItem,
+  now: CustomObject,
+  ownerUids: readonly string[],
+): ValuePath[] {
   const schema = target && schemaOf(target.version);
   const paths = differences(bodyOf(asJson(saved)), bodyOf(asJson(now)), schema !== undefined);
   // A default that the CRD has gained since is no difference.
-  const expected = schema ? readUnder(asJson(saved), schema).value : {};
+  const expected = schema ? pruneAndDefault(asJson(saved), schema).value : {};
   const isDefault = (path: ValuePath): boolean =>
     valueAt(asJson(saved), path) === undefined &&
     differences(valueAt(expected, path), valueAt(asJson(now), path), true).length === 0;
@@ -55,14 +59,14 @@ export function differingPaths({ target, saved }: Item, now: Custom, ownerUids: 
 }
 
 /** The object as it will be read once its planned write is done. */
-export function predictedObject(item: Item, addsFields: boolean): Custom {
+export function predictedObject(item: RestoreItem, addsFields: boolean): CustomObject {
   const { target, saved, live } = item;
   if (target === undefined) return live ?? saved;
   const written = live && addsFields ? withSavedFields(live, item).value : asJson(live ?? saved);
-  return readUnder(written, schemaOf(target.version)).value as unknown as Custom;
+  return pruneAndDefault(written, schemaOf(target.version)).value as unknown as CustomObject;
 }
 
 /** The live object has the name of the saved one, and is another. */
-export function isReplaced({ action, live, saved }: Item): boolean {
-  return action === "keep" && live !== undefined && !stemsFrom(live, saved);
+export function isReplaced({ action, live, saved }: RestoreItem): boolean {
+  return action === "keep" && live !== undefined && !isSameOrRestored(live, saved);
 }

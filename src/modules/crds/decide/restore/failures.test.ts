@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { Failures } from "./failures.ts";
+import { RestoreFailures } from "./failures.ts";
 
 /** `db` and `other` are custom objects. `db` owns `secret`, `member` and `live`, and a StatefulSet owns `claim`. */
 function items() {
@@ -23,7 +23,7 @@ test.for([
   ["a StatefulSet's claim holds back its namespace", "claim", true, ["claim", "db", "secret", "member"]],
 ])("%s", ([, name, holdsOwners, expected]) => {
   const all = items();
-  const failures = new Failures(all, holdsOwners);
+  const failures = new RestoreFailures(all, holdsOwners);
   failures.add(
     all.find(({ saved }) => saved.metadata.name === name),
     "refused",

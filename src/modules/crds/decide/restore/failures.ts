@@ -1,38 +1,39 @@
-import { type Item, nameOf } from "../../observe/restore.ts";
+import { describeItem, type RestoreItem } from "../../observe/restore.ts";
 
 /** The objects that cannot be restored, each with the reason. Their missing owners and children wait with them. */
-export class Failures {
-  readonly reasons = new Map<Item, string>();
+export class RestoreFailures {
+  readonly reasons = new Map<RestoreItem, string>();
   readonly #holdsOwners: boolean;
-  readonly #items: readonly Item[];
+  readonly #items: readonly RestoreItem[];
 
-  constructor(items: readonly Item[], holdsOwners: boolean) {
+  constructor(items: readonly RestoreItem[], holdsOwners: boolean) {
     this.#items = items;
     this.#holdsOwners = holdsOwners;
   }
 
-  has(item: Item): boolean {
+  has(item: RestoreItem): boolean {
     return this.reasons.has(item);
   }
 
   /** `exists` tells which objects are in the cluster by now. */
-  add(item: Item, reason: string, exists = (one: Item): boolean => one.live !== undefined): void {
+  add(item: RestoreItem, reason: string, exists = (one: RestoreItem): boolean => one.live !== undefined): void {
     if (this.has(item)) return;
     this.reasons.set(item, reason);
     if (exists(item) && !item.live?.metadata.deletionTimestamp) return;
-    const isDue = (one: Item | undefined): one is Item => one?.action === "create" && !exists(one);
-    for (const child of item.children.filter(isDue))
-      this.add(child, `its owner ${nameOf(item)} has not been restored`, exists);
-    for (const owner of this.#holdsOwners ? this.#ownersOf(item).filter(isDue) : [])
+    const isToBeCreated = (one: RestoreItem | undefined): one is RestoreItem =>
+      one?.action === "create" && !exists(one);
+    for (const child of item.children.filter(isToBeCreated))
+      this.add(child, `its owner ${describeItem(item)} has not been restored`, exists);
+    for (const owner of this.#holdsOwners ? this.#ownersOf(item).filter(isToBeCreated) : [])
       this.add(
         owner,
-        `its controller could make ${nameOf(item)} afresh; --allow-race restores it all the same`,
+        `its controller could make ${describeItem(item)} afresh; --allow-race restores it all the same`,
         exists,
       );
   }
 
   /** What was owned through a StatefulSet or a Deployment may be any object's that can own something in its namespace. */
-  #ownersOf({ target, owners, saved }: Item): Item[] {
+  #ownersOf({ target, owners, saved }: RestoreItem): RestoreItem[] {
     const direct = owners.flatMap(({ item }) => item ?? []);
     if (target !== undefined || direct.length > 0) return direct;
     const scopes = [undefined, saved.metadata.namespace];

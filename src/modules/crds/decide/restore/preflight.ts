@@ -1,13 +1,19 @@
 /** The decisions of the check that precedes a restore. */
 
 import type { Json } from "../../../../formats/json.ts";
-import { asJson, hasWebhook, schemaOf, storageOf, type Version } from "../../api/crd.ts";
+import { asJson, hasWebhook, schemaOf, storageVersionOf, type Version } from "../../api/crd.ts";
 import { pathText } from "../../api/path.ts";
 import { childOf, empty } from "../../api/schema.ts";
 import { stagingFor } from "../../api/staging.ts";
 import { controllersIn } from "../../observe/controllers.ts";
-import { type AbsentChild, hasOwnStatus, type Item, nameOf, type Target } from "../../observe/restore.ts";
-import { readUnder } from "../../schema/prune.ts";
+import {
+  type AbsentChild,
+  describeItem,
+  hasOwnStatus,
+  type RestoreCrd,
+  type RestoreItem,
+} from "../../observe/restore.ts";
+import { pruneAndDefault } from "../../schema/prune.ts";
 import { conforms } from "../../schema/validate.ts";
 import { contentWriteOf } from "./plan.ts";
 import { isWellFormed, withSavedFields } from "./requests.ts";
@@ -20,16 +26,16 @@ export interface Refusal {
 }
 
 /** A server would take such an object, and silently drop the very data that was to be restored. */
-export function refusePruning(items: readonly Item[], addsFields: boolean): void {
+export function refusePruning(items: readonly RestoreItem[], addsFields: boolean): void {
   const losses = items.flatMap((item) => {
     const { target, saved, live } = item;
     if (!contentWriteOf(item, addsFields) || target === undefined || target.crd.spec.preserveUnknownFields) return [];
     const { crd, version } = target;
     const written = live ? withSavedFields(live, item).value : asJson(saved);
-    const versions = hasWebhook(crd) ? [version] : [...new Set([version, storageOf(crd)])];
+    const versions = hasWebhook(crd) ? [version] : [...new Set([version, storageVersionOf(crd)])];
     return versions
-      .flatMap((one) => readUnder(written, schemaOf(one)).pruned)
-      .map((path) => `${nameOf(item)} ${pathText(path)}`);
+      .flatMap((one) => pruneAndDefault(written, schemaOf(one)).pruned)
+      .map((path) => `${describeItem(item)} ${pathText(path)}`);
   });
   if (losses.length === 0) return;
   const more = losses.length > 5 ? ` and ${losses.length - 5} more` : "";
@@ -39,7 +45,7 @@ export function refusePruning(items: readonly Item[], addsFields: boolean): void
 }
 
 /** What the CRD's schema refuses in the parts of an object that the API server cannot be asked about. */
-export function offlineRefusal(item: Item): Refusal | undefined {
+export function offlineRefusal(item: RestoreItem): Refusal | undefined {
   const { target, saved, action } = item;
   if (target === undefined) return undefined;
   if (target.live === undefined) {
@@ -49,14 +55,14 @@ export function offlineRefusal(item: Item): Refusal | undefined {
   // The API server ignores the status of an object that it is asked to create.
   if (action !== "create" || !hasOwnStatus(item)) return undefined;
   const schema = schemaOf(target.version);
-  const status = readUnder(asJson(saved), schema).value.status as Json;
+  const status = pruneAndDefault(asJson(saved), schema).value.status as Json;
   const isValid = conforms(status, childOf(schema, "status") ?? empty) !== false;
   return isValid ? undefined : { text: "its status breaks a rule of its CRD", isBySchema: true };
 }
 
 /** The reason to leave a refused object out. `undefined` if it is to be written under a relaxed schema instead. */
 export function reasonToSkip(
-  { target, action, saved }: Item,
+  { target, action, saved }: RestoreItem,
   refusal: Refusal,
   allowsInvalid: boolean,
 ): string | undefined {
@@ -68,11 +74,15 @@ export function reasonToSkip(
 }
 
 /** `items` are the CRD's objects that go ahead, and `invalid` those that need a relaxed schema. */
-export function chooseStaging(target: Target, items: readonly Item[], invalid: ReadonlySet<Item>): Version | undefined {
+export function chooseStaging(
+  target: RestoreCrd,
+  items: readonly RestoreItem[],
+  invalid: ReadonlySet<RestoreItem>,
+): Version | undefined {
   const toCreate = items.filter(({ action }) => action === "create");
   return stagingFor(target.live ?? target.crd, target.version, {
-    takesStatus: toCreate.some(hasOwnStatus),
-    takesInvalid: items.some((item) => invalid.has(item)) || (target.live === undefined && toCreate.length > 0),
+    writesStatus: toCreate.some(hasOwnStatus),
+    writesInvalid: items.some((item) => invalid.has(item)) || (target.live === undefined && toCreate.length > 0),
     hasObjects: target.objects.size > 0,
   });
 }
@@ -88,10 +98,10 @@ export interface Race {
 
 /** Three things can arrive after an object: children that the backup lacks, references to its new UID, and its status. */
 export function raceFor(
-  target: Target,
+  target: RestoreCrd,
   staging: Version | undefined,
-  toCreate: readonly Item[],
-  absent: ReadonlyMap<Item, AbsentChild>,
+  toCreate: readonly RestoreItem[],
+  absent: ReadonlyMap<RestoreItem, AbsentChild>,
 ): Race | undefined {
   const withLateStatus = (staging ?? target.version).subresources?.status ? toCreate.filter(hasOwnStatus) : [];
   const exposed = [
@@ -116,6 +126,6 @@ export function raceFor(
   return {
     namespaces: new Set(exposed.map(({ saved }) => saved.metadata.namespace)),
     controllers,
-    explanation: `could act on ${nameOf(example)} before ${gap}, and provision it afresh; ${first}stop the controller, then run this with --allow-race`,
+    explanation: `could act on ${describeItem(example)} before ${gap}, and provision it afresh; ${first}stop the controller, then run this with --allow-race`,
   };
 }

@@ -11,18 +11,18 @@ import {
   type LiveCrd,
   manifestOf,
   schemaOf,
-  servedOf,
+  servedVersionsOf,
   type Version,
 } from "../../api/crd.ts";
 import { empty } from "../../api/schema.ts";
-import { constraints, staged, stagingManager } from "../../api/staging.ts";
-import type { Custom, Item, Target } from "../../observe/restore.ts";
-import { type Addition, addBack } from "../../schema/missing-fields.ts";
+import { constraintKeywords, staged, stagingManager } from "../../api/staging.ts";
+import type { CustomObject, RestoreCrd, RestoreItem } from "../../observe/restore.ts";
+import { type AddedFields, addMissingFields } from "../../schema/missing-fields.ts";
 import { violationsIn } from "../../schema/validate.ts";
 import { staleOwnersOf } from "./plan.ts";
 
 /** The objects that this run has created or changed, as it last wrote them. */
-export type Written = ReadonlyMap<Item, Custom>;
+export type Written = ReadonlyMap<RestoreItem, CustomObject>;
 
 export type MetadataPatch = { readonly metadata: object };
 
@@ -30,24 +30,24 @@ export type MetadataPatch = { readonly metadata: object };
 export const addedFieldsManager = "keelson";
 
 /** The CRD with its staging version. `now` is the live CRD, and absent if the restore creates it. */
-export function stagedCrd({ crd, isNew }: Target, version: Version | undefined, now: LiveCrd | undefined): Crd {
+export function stagedCrd({ crd, isNew }: RestoreCrd, version: Version | undefined, now: LiveCrd | undefined): Crd {
   return now ? staged(now, version, isNew) : manifestOf(staged(crd, version, true));
 }
 
 /** The references to those of its owners that exist by now. */
-export function ownerReferencesOf({ owners }: Item, written: Written): OwnerReference[] {
+export function ownerReferencesOf({ owners }: RestoreItem, written: Written): OwnerReference[] {
   return owners.flatMap(({ saved, item, live }) => {
     const owner = live ?? (item?.action === "create" ? written.get(item) : undefined);
     if (owner === undefined) return [];
     const isServed =
-      item?.target && servedOf(item.target.crd).some(({ name }) => saved.apiVersion.endsWith(`/${name}`));
+      item?.target && servedVersionsOf(item.target.crd).some(({ name }) => saved.apiVersion.endsWith(`/${name}`));
     const apiVersion = isServed ? saved.apiVersion : (item?.resource ?? owner).apiVersion;
     return { ...saved, apiVersion, uid: owner.metadata.uid };
   });
 }
 
 /** The object to create. It has the annotation of an unfinished restore until `finishPatch` removes that. */
-export function createBody(item: Item, written: Written): Manifest<Custom> {
+export function createBody(item: RestoreItem, written: Written): Manifest<CustomObject> {
   const { name, namespace, labels, annotations, finalizers, uid } = item.saved.metadata;
   const metadata = {
     ...{ name, namespace, labels, finalizers },
@@ -59,12 +59,12 @@ export function createBody(item: Item, written: Written): Manifest<Custom> {
 }
 
 /** `now` with the saved fields that it lacks. Its `added` is empty if there are none. */
-export function withSavedFields(now: Custom, { saved, target }: Item): Addition {
-  return addBack(asJson(now), asJson(saved), target ? schemaOf(target.version) : empty);
+export function withSavedFields(now: CustomObject, { saved, target }: RestoreItem): AddedFields {
+  return addMissingFields(asJson(now), asJson(saved), target ? schemaOf(target.version) : empty);
 }
 
 /** Removes a live child's references to its owners' old UIDs, before the garbage collector can act on them. */
-export function detachPatch(now: Custom, item: Item): MetadataPatch {
+export function detachPatch(now: CustomObject, item: RestoreItem): MetadataPatch {
   const stale = staleOwnersOf(item);
   return conditionalPatch(now, {
     ownerReferences: now.metadata.ownerReferences?.filter(({ uid }) => !stale.includes(uid)),
@@ -73,7 +73,7 @@ export function detachPatch(now: Custom, item: Item): MetadataPatch {
 }
 
 /** Adds the references to those of its owners that exist by now. */
-export function linkPatch(now: Custom, item: Item, written: Written): MetadataPatch | undefined {
+export function linkPatch(now: CustomObject, item: RestoreItem, written: Written): MetadataPatch | undefined {
   const { ownerReferences: present = [] } = now.metadata;
   const lacking = ownerReferencesOf(item, written).filter(
     ({ uid, controller }) => !present.some((one) => one.uid === uid || (controller && one.controller)),
@@ -82,7 +82,7 @@ export function linkPatch(now: Custom, item: Item, written: Written): MetadataPa
 }
 
 /** Marks the object as restored, and returns its fields to their saved managers: a create gives them all to its author. */
-export function finishPatch(now: Custom, item: Item, written: Written): MetadataPatch | undefined {
+export function finishPatch(now: CustomObject, item: RestoreItem, written: Written): MetadataPatch | undefined {
   const { uid } = item.saved.metadata;
   const isLinked = ownerReferencesOf(item, written).length === item.owners.length;
   const { [restoringAnnotation]: restoring, [awaitingAnnotation]: awaiting } = now.metadata.annotations ?? {};
@@ -94,12 +94,12 @@ export function finishPatch(now: Custom, item: Item, written: Written): Metadata
   });
 }
 
-function conditionalPatch(now: Custom, metadata: object): MetadataPatch {
+function conditionalPatch(now: CustomObject, metadata: object): MetadataPatch {
   return { metadata: { ...metadata, resourceVersion: now.metadata.resourceVersion } };
 }
 
 /** The saved entries whose version the API server can still read the object in, and the entry of its origin. */
-function savedManagersOf({ saved, target, resource }: Item): JsonObject[] {
+function savedManagersOf({ saved, target, resource }: RestoreItem): JsonObject[] {
   if (target && !isWellFormed(asJson(saved), target.version)) return [];
   const versions = target && !hasWebhook(target.crd) ? target.crd.spec.versions : [];
   const known = [resource.apiVersion, ...versions.map(({ name }) => `${groupOf(resource)}/${name}`)];
@@ -110,5 +110,5 @@ function savedManagersOf({ saved, target, resource }: Item): JsonObject[] {
 /** Whether it would pass the relaxed schema. The server can keep `managedFields` only for such an object. */
 export function isWellFormed(object: JsonObject, version: Version): boolean {
   const violations = violationsIn(object, schemaOf(version), []);
-  return violations.every(({ keyword, verdict }) => verdict === undefined || constraints.test(keyword));
+  return violations.every(({ keyword, verdict }) => verdict === undefined || constraintKeywords.test(keyword));
 }

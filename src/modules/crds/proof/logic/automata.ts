@@ -85,8 +85,10 @@ function alphabetOf(all: readonly Program[]): number[] {
     .sort((a, b) => Number(a < 0xa1) - Number(b < 0xa1) || a - b);
   const classes = new Map<string, number>();
   for (const rune of [...readable, ...others]) {
-    const marks = [isWord(rune), rune === newline, ...distinct.map((one) => one.matchRune(rune))].map(Number).join("");
-    if (!classes.has(marks)) classes.set(marks, rune);
+    const signature = [isWord(rune), rune === newline, ...distinct.map((one) => one.matchRune(rune))]
+      .map(Number)
+      .join("");
+    if (!classes.has(signature)) classes.set(signature, rune);
   }
   return [...classes.values()];
 }

@@ -1,7 +1,7 @@
 /** Whether a value fits the keywords of one node, junctors aside. `undefined` wherever a server might answer either way. */
 import type { Json } from "../../../../formats/json.ts";
 import type { Schema } from "../../api/schema.ts";
-import { conforms, every, type Verdict } from "../../schema/validate.ts";
+import { allValid, conforms, type Verdict } from "../../schema/validate.ts";
 import { formatOf, rangeOf } from "./formats.ts";
 
 /** `isExact`: it comes from a rule, and so has the plain meaning of its keywords. */
@@ -20,8 +20,12 @@ export function opposite(verdict: Verdict): Verdict {
 }
 
 export function fits(value: Json, test: Test): Verdict {
-  if (typeof value === "number" && !test.isExact && isDoubtful(value, test)) return undefined;
-  return every([conforms(value, { ...test, ...elsewhere }), fitsFormat(value, test), !isFarFromAMultiple(value, test)]);
+  if (typeof value === "number" && !test.isExact && mayBeTruncated(value, test)) return undefined;
+  return allValid([
+    conforms(value, { ...test, ...elsewhere }),
+    fitsFormat(value, test),
+    !isFarFromAMultiple(value, test),
+  ]);
 }
 
 /** The server allows for rounding, so a near miss stays in doubt. */
@@ -38,7 +42,7 @@ function fitsFormat(value: Json, test: Test): Verdict {
 }
 
 /** The server cuts a fraction off a bound to compare it with an integer, and off a value to look it up in an enum. */
-function isDoubtful(value: number, test: Test): boolean {
+function mayBeTruncated(value: number, test: Test): boolean {
   const { minimum, maximum, multipleOf, exclusiveMinimum, exclusiveMaximum } = test;
   if (hasUnfitBound({ ...test, format: undefined })) return true;
   if (!Number.isInteger(value)) return test.enum?.includes(Math.trunc(value)) === true;

@@ -1,5 +1,5 @@
 /** The string formats that the API server checks, each held between two patterns. It ignores any other format. */
-import { own } from "../../api/path.ts";
+import { ownField } from "../../api/path.ts";
 import type { Schema } from "../../api/schema.ts";
 
 export interface Format {
@@ -69,7 +69,7 @@ export function formatName({ format }: Schema): string {
 
 /** In a test that comes from a rule, `format` names a function. */
 export function formatOf(test: Schema & { readonly isExact?: boolean }): Format | undefined {
-  return own(test.isExact ? functions : formats, formatName(test));
+  return ownField(test.isExact ? functions : formats, formatName(test));
 }
 
 /** The range of a number's format. Kubernetes 1.34 ignores it, and a later server may not. */

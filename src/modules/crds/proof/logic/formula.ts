@@ -2,13 +2,13 @@
 import type { Json } from "../../../../formats/json.ts";
 import type { Verdict } from "../../schema/validate.ts";
 import type { Test } from "./fits.ts";
-import { type Demand, valueFor } from "./solver.ts";
+import { type Constraint, solve } from "./solver.ts";
 
 /** A statement with no parts. Two that have one key are one. */
 export interface Atom {
   readonly key: string;
   /** If it says that the value at some place passes a test. */
-  readonly about?: { readonly place: string; readonly type: string; readonly test: Test };
+  readonly about?: { readonly location: string; readonly type: string; readonly test: Test };
   /** Its truth for a given object, if that can be told. */
   readonly on?: (root: Json) => Verdict;
 }
@@ -33,7 +33,7 @@ export interface Budget {
   work: number;
 }
 
-export function stated(atom: Atom): Formula {
+export function atomic(atom: Atom): Formula {
   return { atom, is: true };
 }
 
@@ -84,11 +84,11 @@ export function isTrueIn(model: Model, formula: Formula): boolean {
   return reduced(formula, ({ key }) => model.get(key)?.is) === true;
 }
 
-export function demandsOn(place: string, model: Model): Demand[] {
-  const demands: Demand[] = [];
+export function constraintsOn(location: string, model: Model): Constraint[] {
+  const constraints: Constraint[] = [];
   for (const { atom, is } of model.values())
-    if (atom.about?.place === place) demands.push({ test: atom.about.test, passes: is });
-  return demands;
+    if (atom.about?.location === location) constraints.push({ test: atom.about.test, passes: is });
+  return constraints;
 }
 
 function partsOf(formula: Formula): readonly Formula[] {
@@ -112,8 +112,8 @@ export function* modelsOf(formula: Formula, budget: Budget, model: Model = new M
     const wider = new Map(model);
     for (const literal of literals) wider.set(literal.atom.key, literal);
     budget.work -= wider.size;
-    const tested = new Map(literals.flatMap(({ atom: { about } }) => (about ? [[about.place, about.type]] : [])));
-    if ([...tested].some(([place, type]) => !valueFor(type, demandsOn(place, wider)))) continue;
+    const tested = new Map(literals.flatMap(({ atom: { about } }) => (about ? [[about.location, about.type]] : [])));
+    if ([...tested].some(([location, type]) => !solve(type, constraintsOn(location, wider)))) continue;
     const left = parts.map((part) =>
       reduced(part, ({ key }) => {
         budget.work -= 1;

@@ -4,11 +4,11 @@ import { and, type Formula, or } from "../logic/formula.ts";
 import { callIn, constantIn, type Expr, loopTextOf, parsed } from "./expressions.ts";
 
 /** The conditions that a number counts: `(a ? 1 : 0) + (b ? 1 : 0)`, or `[a, b].filter(x, x).size()`. */
-export function talliedIn(expr: Expr | undefined): readonly Expr[] | undefined {
+export function countedConditions(expr: Expr | undefined): readonly Expr[] | undefined {
   const { name, args = [] } = callIn(expr) ?? {};
   if (name === "size") return loopedOver(args[0], "filter");
   if (name === "_?_:_") return constantIn(args[1]) === 1 && constantIn(args[2]) === 0 ? args.slice(0, 1) : undefined;
-  const terms = name === "_+_" ? args.map(talliedIn) : [undefined];
+  const terms = name === "_+_" ? args.map(countedConditions) : [undefined];
   return terms.every((term) => term !== undefined) ? terms.flat() : undefined;
 }
 

@@ -1,11 +1,11 @@
 /** A parsed rule, as far as it names values: paths, constants, and a canonical text for all else. */
 
 import { parse } from "@bufbuild/cel";
-import { each, own } from "../../api/path.ts";
-import { type CelRule, valuesOf } from "../../api/schema.ts";
+import { each, ownField } from "../../api/path.ts";
+import { type CelRule, mapValuesOf } from "../../api/schema.ts";
 import { isTransition, ruleToken, ruleTokens } from "../../schema/cel/tokens.ts";
 import { and, type Formula } from "../logic/formula.ts";
-import { isSet, itsKey, nameOf, type View, viewUnder } from "../logic/locations.ts";
+import { identityOf, isSet, mapKey, type View, viewUnder } from "../logic/locations.ts";
 
 export type Expr = ReturnType<typeof parse>["expr"];
 export type Constant = string | number | boolean;
@@ -83,7 +83,7 @@ export function durationIn(expr: Expr | undefined): number | undefined {
   const text = call?.name === "duration" ? constantIn(call.args[0]) : undefined;
   if (typeof text !== "string" || !/^(\d{1,5}(ms|s|m|h)){1,4}$/.test(text)) return undefined;
   const terms = [...text.matchAll(/(\d+)(\D+)/g)];
-  return terms.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (own(unitsMs, unit) ?? 0), 0);
+  return terms.reduce((sum, [, count, unit = ""]) => sum + Number(count) * (ownField(unitsMs, unit) ?? 0), 0);
 }
 
 export function isMap({ schema }: View): boolean {
@@ -94,9 +94,9 @@ export function isMap({ schema }: View): boolean {
 export function fieldOf(parent: View | undefined, field: string): View | undefined {
   if (parent?.schema.type !== "object") return undefined;
   // A null in a map is a value, and in an object it is absence.
-  if (isMap(parent)) return valuesOf(parent.schema)?.nullable ? undefined : viewUnder(parent, field);
-  const name = field.replace(/__([a-z]+)__/g, (_, word: string) => own(escapes, word) ?? word);
-  return own(parent.schema.properties, name) && viewUnder(parent, name);
+  if (isMap(parent)) return mapValuesOf(parent.schema)?.nullable ? undefined : viewUnder(parent, field);
+  const name = field.replace(/__([a-z]+)__/g, (_, word: string) => ownField(escapes, word) ?? word);
+  return ownField(parent.schema.properties, name) && viewUnder(parent, name);
 }
 
 export function viewIn(expr: Expr | undefined, scope: Scope): View | undefined {
@@ -109,10 +109,10 @@ export function viewIn(expr: Expr | undefined, scope: Scope): View | undefined {
     return kind.value.testOnly ? undefined : fieldOf(viewIn(kind.value.operand, scope), kind.value.field);
   const call = callIn(expr);
   const map = call?.name === "_[_]" ? viewIn(call.args[0], scope) : undefined;
-  if (!map || !isMap(map) || valuesOf(map.schema)?.nullable) return undefined;
+  if (!map || !isMap(map) || mapValuesOf(map.schema)?.nullable) return undefined;
   const [name, key] = [constantIn(call?.args[1]), viewIn(call?.args[1], scope)];
   if (typeof name === "string") return fieldOf(map, name);
-  return key && key.place === map.place.children.get(itsKey) ? viewUnder(map, each) : undefined;
+  return key && key.location === map.location.children.get(mapKey) ? viewUnder(map, each) : undefined;
 }
 
 export function optionalIn(expr: Expr | undefined, scope: Scope): Optional | undefined {
@@ -128,7 +128,7 @@ export function optionalIn(expr: Expr | undefined, scope: Scope): Optional | und
 /** Expressions with one text have one outcome, on either side. */
 export function textOf(expr: Expr | undefined, scope: Scope): string {
   const view = viewIn(expr, scope);
-  if (view) return `<${nameOf(view)}>`;
+  if (view) return `<${identityOf(view)}>`;
   const all = (parts: readonly (Expr | undefined)[]): string => parts.map((part) => textOf(part, scope)).join(",");
   const kind = expr?.exprKind;
   switch (kind?.case) {
@@ -169,7 +169,7 @@ export function loopTextOf(expr: Expr | undefined, scope: Scope): string {
 /** The fields without which the expression is an error. */
 export function needsOf(expr: Expr | undefined, scope: Scope): Formula {
   const view = viewIn(expr, scope);
-  if (view) return isSet(view.place);
+  if (view) return isSet(view.location);
   const kind = expr?.exprKind;
   if (kind?.case === "selectExpr") return needsOf(kind.value.operand, scope);
   if (kind?.case === "comprehensionExpr") return needsOf(kind.value.iterRange, scope);

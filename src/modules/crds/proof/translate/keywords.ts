@@ -4,21 +4,21 @@ import { each } from "../../api/path.ts";
 import { type Schema, typeOf } from "../../api/schema.ts";
 import type { Test } from "../logic/fits.ts";
 import { formatName, formatOf, rangeOf } from "../logic/formats.ts";
-import { and, type Formula, not, or, stated } from "../logic/formula.ts";
-import { isA, isNull, nameOf, passes, schemaUnder, typeIn, type View, viewUnder } from "../logic/locations.ts";
+import { and, atomic, type Formula, not, or } from "../logic/formula.ts";
+import { identityOf, isA, isNull, passes, schemaUnder, typeIn, type View, viewUnder } from "../logic/locations.ts";
 
 const plain = ["multipleOf", "minLength", "maxLength", "pattern", "minItems", "maxItems"] as const;
 
 /** That the value fits the keywords of the node itself, and those of the children that `schema` names. */
 export function fitting(view: View, schema: Schema): Formula {
-  const { place } = view;
+  const { location } = view;
   const { allOf, anyOf, oneOf, not: negated } = schema;
   const branches = (all: readonly Schema[] | undefined): Formula[] =>
     (all ?? []).map((one) => fittingBranch(view, one));
   const [some, one] = [branches(anyOf), branches(oneOf)];
   const whenSet = and(
     fittingType(view, schema),
-    ...testsOf(schema).map((test) => passes(place, test)),
+    ...testsOf(schema).map((test) => passes(location, test)),
     fittingEnum(view, schema),
     fittingFormat(view, schema),
     fittingFields(view, schema),
@@ -29,29 +29,29 @@ export function fitting(view: View, schema: Schema): Formula {
     !negated || not(fittingBranch(view, negated)),
   );
   // An enum is all that a null is checked against, and none admits it.
-  return or(and(not(isNull(place)), whenSet), and(isNull(place), !schema.enum?.length));
+  return or(and(not(isNull(location)), whenSet), and(isNull(location), !schema.enum?.length));
 }
 
 /** What is not looked into. It is still the same wherever it is said of the same value. */
 function opaque(view: View, schema: Schema): Formula {
-  return stated({ key: `${nameOf(view)} fits ${canonicalJson(schema)}` });
+  return atomic({ key: `${identityOf(view)} fits ${canonicalJson(schema)}` });
 }
 
 function fittingBranch(view: View, schema: Schema): Formula {
   // In a junctor, a format also refuses some values that are no strings.
-  if (schema.format && typeOf(view.place.schema) !== "string") return opaque(view, schema);
+  if (schema.format && typeOf(view.location.schema) !== "string") return opaque(view, schema);
   const { items, properties } = schema;
   const fields = Object.entries(properties ?? {}).map(([name, field]) => {
     const child = viewUnder(view, name);
-    return or(not(child.place.exists), fittingBranch(child, field));
+    return or(not(child.location.exists), fittingBranch(child, field));
   });
-  return and(fitting(view, schema), ...fields, !items || or(isNull(view.place), opaque(view, { items })));
+  return and(fitting(view, schema), ...fields, !items || or(isNull(view.location), opaque(view, { items })));
 }
 
-function fittingType({ place }: View, schema: Schema): Formula {
+function fittingType({ location }: View, schema: Schema): Formula {
   const type = typeOf(schema);
-  if (type === "any" || type === typeOf(place.schema)) return true;
-  return passes(place, typeIn(schema));
+  if (type === "any" || type === typeOf(location.schema)) return true;
+  return passes(location, typeIn(schema));
 }
 
 function testsOf(schema: Schema): Test[] {
@@ -68,22 +68,22 @@ function fittingEnum(view: View, { enum: choices }: Schema): Formula {
   const isComposite = (choice: Json): boolean => typeof choice === "object" && choice !== null;
   const scalars = choices.filter((choice) => !isComposite(choice));
   return or(
-    scalars.length > 0 && passes(view.place, { enum: scalars }),
+    scalars.length > 0 && passes(view.location, { enum: scalars }),
     ...choices.filter(isComposite).map((choice) => opaque(view, { enum: [choice] })),
   );
 }
 
 function fittingFormat(view: View, schema: Schema): Formula {
-  const { place } = view;
-  const [name, range, type] = [formatName(schema), rangeOf(schema), typeOf(place.schema)];
+  const { location } = view;
+  const [name, range, type] = [formatName(schema), rangeOf(schema), typeOf(location.schema)];
   if (range && type !== "string") {
     // Whether the server checks it is one more unknown.
-    const isInRange = and(...testsOf(range).map((test) => passes(place, { ...test, isExact: true })));
-    return or(isInRange, stated({ key: `the server ignores ${name}` }));
+    const isInRange = and(...testsOf(range).map((test) => passes(location, { ...test, isExact: true })));
+    return or(isInRange, atomic({ key: `the server ignores ${name}` }));
   }
   if (!formatOf(schema)) return true;
-  if (type === "any") return and(passes(place, { format: name }), opaque(view, { format: name }));
-  return or(...[name, ...(name === "isbn" ? ["isbn10", "isbn13"] : [])].map((format) => passes(place, { format })));
+  if (type === "any") return and(passes(location, { format: name }), opaque(view, { format: name }));
+  return or(...[name, ...(name === "isbn" ? ["isbn10", "isbn13"] : [])].map((format) => passes(location, { format })));
 }
 
 function fittingFields(view: View, schema: Schema): Formula {
@@ -91,15 +91,15 @@ function fittingFields(view: View, schema: Schema): Formula {
   const counts = (["minProperties", "maxProperties"] as const).flatMap((keyword) => {
     const test = { [keyword]: schema[keyword] };
     if (typeof test[keyword] !== "number") return [];
-    return [nameOf(view) === view.place.key ? passes(view.place, test) : opaque(view, test)];
+    return [identityOf(view) === view.location.key ? passes(view.location, test) : opaque(view, test)];
   });
   // The place of a field that its own schema requires exists with no more said.
-  const names = schema === view.place.schema ? [] : (required ?? []);
+  const names = schema === view.location.schema ? [] : (required ?? []);
   return or(
-    not(isA(view.place, "object")),
+    not(isA(view.location, "object")),
     and(
       ...counts,
-      ...names.map((name) => viewUnder(view, name).place.exists),
+      ...names.map((name) => viewUnder(view, name).location.exists),
       additionalProperties !== false || opaque(view, { additionalProperties, required: Object.keys(properties ?? {}) }),
     ),
   );
@@ -109,5 +109,5 @@ function fittingFields(view: View, schema: Schema): Formula {
 export function implied(view: View): Formula {
   const { schema } = view;
   const isClosed = schema.type === "object" && !schemaUnder(schema, each);
-  return !isClosed || passes(view.place, { maxProperties: Object.keys(schema.properties ?? {}).length });
+  return !isClosed || passes(view.location, { maxProperties: Object.keys(schema.properties ?? {}).length });
 }

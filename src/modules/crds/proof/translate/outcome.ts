@@ -1,5 +1,5 @@
 /** A CEL expression is true, false or an error, so it takes two formulas to say what becomes of one. */
-import { and, type Formula, not, or, stated } from "../logic/formula.ts";
+import { and, atomic, type Formula, not, or } from "../logic/formula.ts";
 
 /** Where neither holds, it is an error, and the server refuses the object. */
 export interface Outcome {
@@ -13,7 +13,7 @@ export function decided(isDefined: Formula, truth: Formula): Outcome {
 
 /** Nothing is known of it, but that it is an error without `needs`, and that one text has one outcome. */
 export function unknown(text: string, needs: Formula): Outcome {
-  return decided(and(needs, stated({ key: `${text} is no error` })), stated({ key: text }));
+  return decided(and(needs, atomic({ key: `${text} is no error` })), atomic({ key: text }));
 }
 
 export function negated({ yes, no }: Outcome): Outcome {

@@ -1,26 +1,26 @@
 /** CEL rules as formulas. What is not understood becomes an unknown, so nothing false is ever concluded. */
 
 import { RE2JS } from "re2js";
-import { each, own } from "../../api/path.ts";
+import { each, ownField } from "../../api/path.ts";
 import { type CelRule, typeOf } from "../../api/schema.ts";
 import { isTransition, ruleKey } from "../../schema/cel/tokens.ts";
 import type { Test } from "../logic/fits.ts";
 import { celFormatOf, formatOf } from "../logic/formats.ts";
-import { and, type Formula, not, or, sizeOf, stated } from "../logic/formula.ts";
+import { and, atomic, type Formula, not, or, sizeOf } from "../logic/formula.ts";
 import {
   hasAtLeast,
+  identityOf,
   isSet,
-  itsKey,
-  loosePlace,
-  nameOf,
-  type Place,
+  type Location,
+  mapKey,
+  oldSelfLocation,
   passes,
-  storedPlace,
+  unconstrainedLocation,
   type View,
   viewOf,
   viewUnder,
 } from "../logic/locations.ts";
-import { atLeast, loopedOver, talliedIn } from "./counting.ts";
+import { atLeast, countedConditions, loopedOver } from "./counting.ts";
 import {
   type Call,
   type Constant,
@@ -62,10 +62,11 @@ const searches: Readonly<Record<string, (text: string) => string>> = {
 
 export function outcomeOfRule(rule: CelRule, self: View): Outcome {
   const expr = parsed(rule.rule);
-  if (!expr) return unknown(`${nameOf(self)} ${ruleKey(rule)}`, true);
+  if (!expr) return unknown(`${identityOf(self)} ${ruleKey(rule)}`, true);
   const scope = new Map([["self", self]]);
-  if (rule.optionalOldSelf) scope.set("oldSelf", viewOf(loosePlace(`optional ${nameOf(self)}`, {}, true)));
-  else if (isTransition(rule)) scope.set("oldSelf", { ...self, place: storedPlace(self.place) });
+  if (rule.optionalOldSelf)
+    scope.set("oldSelf", viewOf(unconstrainedLocation(`optional ${identityOf(self)}`, {}, true)));
+  else if (isTransition(rule)) scope.set("oldSelf", { ...self, location: oldSelfLocation(self.location) });
   return outcomeOf(expr, scope);
 }
 
@@ -86,7 +87,7 @@ function translated(expr: Expr | undefined, scope: Scope): Outcome | undefined {
   if (call?.name === "orValue") return withConstant(expr, "==", true, scope);
   if (call) return outcomeOfCall(call, scope);
   if (expr?.exprKind.case === "comprehensionExpr")
-    return tallied(loopedOver(expr, "exists_one"), "==", 1, scope) ?? quantified(expr, scope);
+    return compareCount(loopedOver(expr, "exists_one"), "==", 1, scope) ?? quantified(expr, scope);
   if (expr?.exprKind.case !== "selectExpr" || !expr.exprKind.value.testOnly) return undefined;
   return has(viewIn(expr.exprKind.value.operand, scope), expr.exprKind.value.field);
 }
@@ -97,7 +98,7 @@ function has(parent: View | undefined, name: string): Outcome | undefined {
 }
 
 function presenceOf(optional: Optional | undefined): Outcome | undefined {
-  return optional && decided(isSet(optional.parent.place), isSet(optional.field.place));
+  return optional && decided(isSet(optional.parent.location), isSet(optional.field.location));
 }
 
 function outcomeOfCall({ name, args }: Call, scope: Scope): Outcome | undefined {
@@ -112,7 +113,7 @@ function outcomeOfCall({ name, args }: Call, scope: Scope): Outcome | undefined 
   }
   if (name === "hasValue") return presenceOf(optionalIn(left, scope));
   if (name === "@in") return membership(left, right, scope);
-  const [order, isWanted] = own(comparisons, name) ?? [];
+  const [order, isWanted] = ownField(comparisons, name) ?? [];
   if (order) {
     const outcome =
       withConstant(left, order, constantIn(right), scope) ??
@@ -122,12 +123,15 @@ function outcomeOfCall({ name, args }: Call, scope: Scope): Outcome | undefined 
       compared(left, order, right, scope);
     return isWanted ? outcome : negated(outcome);
   }
-  const [search, view, text] = [own(searches, name), viewIn(left, scope), constantIn(right)];
+  const [search, view, text] = [ownField(searches, name), viewIn(left, scope), constantIn(right)];
   const isMixed = view && typeOf(view.schema) === "int-or-string";
   if (!view || (!isMixed && scalarOf(view) !== "string")) return undefined;
   const test = search && typeof text === "string" ? { pattern: search(text) } : { format: name, isExact: true };
   if (test.pattern === undefined && !formatOf(test)) return undefined;
-  return decided(and(isSet(view.place), !isMixed || passes(view.place, { type: "string" })), passes(view.place, test));
+  return decided(
+    and(isSet(view.location), !isMixed || passes(view.location, { type: "string" })),
+    passes(view.location, test),
+  );
 }
 
 /** The JavaScript type of the constants that it can be compared with. */
@@ -141,7 +145,7 @@ function isAmong(view: View | undefined, choices: readonly (Constant | undefined
   if (!view || choices.length === 0) return undefined;
   if (!choices.every((choice) => choice !== undefined) || choices.some((choice) => typeof choice !== scalarOf(view)))
     return undefined;
-  return decided(isSet(view.place), passes(view.place, { enum: choices, isExact: true }));
+  return decided(isSet(view.location), passes(view.location, { enum: choices, isExact: true }));
 }
 
 function membership(item: Expr | undefined, list: Expr | undefined, scope: Scope): Outcome | undefined {
@@ -171,13 +175,13 @@ function withConstant(
   const measured = call?.name === "size" ? viewIn(call.args[0], scope) : undefined;
   const noun = measured && nounOf(measured);
   if (measured && noun && Number.isInteger(constant)) {
-    const reaches = (size: number): Formula => size <= 0 || passes(measured.place, { [`min${noun}`]: size });
-    return decided(isSet(measured.place), counted(reaches, order, constant));
+    const reaches = (size: number): Formula => size <= 0 || passes(measured.location, { [`min${noun}`]: size });
+    return decided(isSet(measured.location), counted(reaches, order, constant));
   }
-  const tally = tallied(talliedIn(expr), order, constant, scope);
-  if (tally || order === "==") return tally;
+  const byCount = compareCount(countedConditions(expr), order, constant, scope);
+  if (byCount || order === "==") return byCount;
   return isBeyond(
-    view && scalarOf(view) === "number" ? view.place : magnitudeOf(expr, "number", scope),
+    view && scalarOf(view) === "number" ? view.location : magnitudeOf(expr, "number", scope),
     order,
     constant,
   );
@@ -194,9 +198,9 @@ function withDuration(
 }
 
 /** What can be ordered against a number or a duration is one. */
-function magnitudeOf(expr: Expr | undefined, kind: string, scope: Scope): Place {
+function magnitudeOf(expr: Expr | undefined, kind: string, scope: Scope): Location {
   const key = `${textOf(expr, scope)} as a ${kind}`;
-  return loosePlace(key, { type: "number" }, and(needsOf(expr, scope), stated({ key })));
+  return unconstrainedLocation(key, { type: "number" }, and(needsOf(expr, scope), atomic({ key })));
 }
 
 function counted(reaches: (count: number) => Formula, order: Order, constant: number): Formula {
@@ -204,7 +208,7 @@ function counted(reaches: (count: number) => Formula, order: Order, constant: nu
   return { "<": not(meets), "==": and(meets, not(exceeds)), ">": exceeds }[order];
 }
 
-function tallied(
+function compareCount(
   conditions: readonly Expr[] | undefined,
   order: Order,
   count: number,
@@ -220,9 +224,9 @@ function tallied(
   );
 }
 
-function isBeyond(place: Place, order: "<" | ">", constant: number): Outcome {
+function isBeyond(location: Location, order: "<" | ">", constant: number): Outcome {
   const test: Test = order === "<" ? { minimum: constant } : { maximum: constant };
-  return decided(isSet(place), not(passes(place, { ...test, isExact: true })));
+  return decided(isSet(location), not(passes(location, { ...test, isExact: true })));
 }
 
 /** As in `self.?field.orValue(1) < 2`. */
@@ -237,13 +241,13 @@ function withFallback({ args }: Call, order: Order, constant: Constant | undefin
   }
   if (typeof constant !== "number" || scalarOf(field) !== "number") return undefined;
   const otherwise = order === "<" ? Number(fallback) < constant : Number(fallback) > constant;
-  return chosen(presence, isBeyond(field.place, order, constant), decided(true, otherwise));
+  return chosen(presence, isBeyond(field.location, order, constant), decided(true, otherwise));
 }
 
 function nounOf(view: View): string | undefined {
   if (scalarOf(view) === "string") return "Length";
   if (view.schema.type === "array") return "Items";
-  return isMap(view) && nameOf(view) === view.place.key ? "Properties" : undefined;
+  return isMap(view) && identityOf(view) === view.location.key ? "Properties" : undefined;
 }
 
 /** Two values stand in one order, however it is asked for. */
@@ -258,10 +262,10 @@ function compared(left: Expr | undefined, order: Order, right: Expr | undefined,
   const isAlike = views[0] !== undefined && views[0].schema === views[1]?.schema;
   const isSwapped = (isPlain || isAlike || order !== "==") && texts[0] > texts[1];
   const pair = (isSwapped ? texts.toReversed() : texts).join(" and ");
-  const isDefined = isPlain || stated({ key: `${pair} can be ${order === "==" ? "equated" : "ordered"}` });
+  const isDefined = isPlain || atomic({ key: `${pair} can be ${order === "==" ? "equated" : "ordered"}` });
   const needs = and(needsOf(left, scope), needsOf(right, scope), isDefined);
-  if (!isPlain && order === "==") return decided(needs, stated({ key: `${pair} are equal` }));
-  const [areTied, rise] = [stated({ key: `${pair} are tied` }), stated({ key: `${pair} rise` })];
+  if (!isPlain && order === "==") return decided(needs, atomic({ key: `${pair} are equal` }));
+  const [areTied, rise] = [atomic({ key: `${pair} are tied` }), atomic({ key: `${pair} rise` })];
   const truths = { "==": areTied, "<": and(not(areTied), rise), ">": and(not(areTied), not(rise)) };
   return decided(needs, truths[isSwapped ? mirrored[order] : order]);
 }
@@ -285,17 +289,17 @@ function quantified(expr: Expr, scope: Scope): Outcome | undefined {
  */
 function forAll(range: View, text: string, outcomeFor: (item: View) => Outcome | undefined): Outcome | undefined {
   if (range.schema.type === "string" || !nounOf(range)) return undefined;
-  const { place } = range;
-  const item = viewUnder(range, isMap(range) ? itsKey : each);
-  if (!item.place.steps || item.schema.nullable) return undefined;
-  if (!place.isGiven) place.pickedBy ??= text;
+  const { location } = range;
+  const item = viewUnder(range, isMap(range) ? mapKey : each);
+  if (!item.location.steps || item.schema.nullable) return undefined;
+  if (!location.isGiven) location.pickedBy ??= text;
   const body = outcomeFor(item);
   if (!body) return undefined;
   const ifAtLeast = (count: number, { yes, no }: Outcome): Outcome => {
-    const isThere = hasAtLeast(place, count);
+    const isThere = hasAtLeast(location, count);
     return { yes: or(not(isThere), yes), no: and(isThere, no) };
   };
-  const rest = place.pickedBy === text ? [] : [ifAtLeast(2, unknown(`the rest of ${text}`, true))];
+  const rest = location.pickedBy === text ? [] : [ifAtLeast(2, unknown(`the rest of ${text}`, true))];
   const { yes, no } = both([ifAtLeast(1, body), ...rest]);
-  return { yes: and(isSet(place), yes), no: and(isSet(place), no) };
+  return { yes: and(isSet(location), yes), no: and(isSet(location), no) };
 }

@@ -1,6 +1,6 @@
 /** The CEL library converts strings that the server refuses: to it, `duration('')` is zero and `double('a')` is NaN. */
 
-import { own } from "../../api/path.ts";
+import { ownField } from "../../api/path.ts";
 import { ruleToken } from "./tokens.ts";
 
 /** Strings that both convert alike. */
@@ -20,6 +20,6 @@ export function withStrictConversions(rule: string): string {
     if (conversion || token === "(") open.push(conversion);
     const name = token === ")" ? open.pop() : undefined;
     if (name === undefined) return conversion ? "[" : token;
-    return `].map(it, type(it) != string || it.matches(r'^(${own(plain, name)})$') ? ${name}(it) : 1 / 0)[0]`;
+    return `].map(it, type(it) != string || it.matches(r'^(${ownField(plain, name)})$') ? ${name}(it) : 1 / 0)[0]`;
   });
 }

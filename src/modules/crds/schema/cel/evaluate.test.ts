@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { object, text } from "../../api/crd.test-support.ts";
-import { holds } from "./evaluate.ts";
+import { evaluateRule } from "./evaluate.ts";
 
 const plain = { type: "array", items: text };
 const set = { ...plain, "x-kubernetes-list-type": "set" };
@@ -47,7 +47,7 @@ test.for([
   ["self.a == self.b", plain, xy, yx, false],
   ["size(self.a + self.b) == 4", plain, xy, yx, true],
 ])("case %#: %s is undecided only if the list's type could change the answer", ([rule, schema, a, b, verdict]) => {
-  expect(holds({ rule }, { a, b }, object({ a: schema, b: schema }))).toBe(verdict);
+  expect(evaluateRule({ rule }, { a, b }, object({ a: schema, b: schema }))).toBe(verdict);
 });
 
 test.for([
@@ -57,5 +57,5 @@ test.for([
   ["duration(self) < duration('1h')", "90m", false],
   ["double(self) != 1.0", "a", undefined],
 ])("%s of %j is decided only if the server converts it alike", ([rule, value, expected]) => {
-  expect(holds({ rule }, value, text)).toBe(expected);
+  expect(evaluateRule({ rule }, value, text)).toBe(expected);
 });

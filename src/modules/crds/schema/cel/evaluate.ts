@@ -13,7 +13,7 @@ import {
 } from "@bufbuild/cel";
 import { strings } from "@bufbuild/cel/ext";
 import { isJsonObject, type Json } from "../../../../formats/json.ts";
-import { own } from "../../api/path.ts";
+import { ownField } from "../../api/path.ts";
 import { type CelRule, childOf, empty, type Schema } from "../../api/schema.ts";
 import { hasType, type Verdict } from "../validate.ts";
 import { withStrictConversions } from "./conversions.ts";
@@ -49,9 +49,14 @@ const conversions: Readonly<Record<string, string>> = {
  * As for a write that leaves the value as it is, or with `isCreate` as for the object's creation. Any error counts as
  * undecided, as it may be the library's.
  */
-export function holds({ rule, optionalOldSelf }: CelRule, value: Json, schema: Schema, isCreate = false): Verdict {
+export function evaluateRule(
+  { rule, optionalOldSelf }: CelRule,
+  value: Json,
+  schema: Schema,
+  isCreate = false,
+): Verdict {
   try {
-    const self = typed(value, schema);
+    const self = asCelValue(value, schema);
     const result = programFor(
       rule,
       withStrictConversions,
@@ -75,25 +80,25 @@ function programFor(text: string, rewrite = (same: string): string => same): Pro
 }
 
 /** CEL tells an int from a double and a timestamp from text, and only the schema knows which is meant. */
-function typed(value: Json, schema: Schema): CelInput {
+function asCelValue(value: Json, schema: Schema): CelInput {
   // The server fails a rule that reads such a value. So does the library, which knows no symbols.
   if (!hasType(value, schema)) return Symbol("of the wrong type") as unknown as CelInput;
   if (typeof value === "number") return schema.type !== "number" && Number.isInteger(value) ? BigInt(value) : value;
   if (typeof value === "bigint") return schema.type === "number" ? Number(value) : value;
   if (typeof value === "string") {
     if (schema.format === "byte") return new Uint8Array(Buffer.from(value, "base64"));
-    const conversion = own(conversions, schema.format ?? "");
+    const conversion = ownField(conversions, schema.format ?? "");
     return conversion === undefined ? value : (programFor(conversion)?.({ text: value }) as CelInput);
   }
   if (value === null || typeof value === "boolean") return value;
   if (!isJsonObject(value))
     return listOf(
-      value.map((item) => typed(item, schema.items ?? empty)),
+      value.map((item) => asCelValue(item, schema.items ?? empty)),
       schema,
     );
   const entries = Object.entries(value).flatMap(([key, child = null]) => {
-    const field = typed(child, childOf(schema, key) ?? empty);
-    if (own(schema.properties, key) === undefined) return [[key, field] as const];
+    const field = asCelValue(child, childOf(schema, key) ?? empty);
+    if (ownField(schema.properties, key) === undefined) return [[key, field] as const];
     return child === null ? [] : [[key, field] as const, [escaped(key), field] as const];
   });
   return celMap(new Map(entries));
