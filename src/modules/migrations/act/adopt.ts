@@ -39,9 +39,7 @@ export async function adopt(client: Client, observed: Observed, tried: Set<strin
   return hasChanged;
 }
 
-/**
- * Labels all of Keelson's Jobs in a namespace, even those whose workload is gone. Resolves to them, labelled or not.
- */
+/** Labels Keelson's Jobs in a namespace, even those whose workload is gone. Resolves to all of them. */
 export async function adoptJobs(client: Client, namespace: string | undefined): Promise<Job[]> {
   const matchExpressions = [{ key: profileKey, operator: "DoesNotExist" }] as const;
   const labelSelector = { matchLabels: { [component]: "migration" }, matchExpressions };

@@ -19,9 +19,7 @@ import type { KeyedMutex } from "./keyed-mutex.ts";
 type ResourceQuota = KubeObject & { readonly status?: { readonly hard?: Labels; readonly used?: Labels } };
 const ResourceQuota: Kind<ResourceQuota> = { apiVersion: "v1", kind: "ResourceQuota" };
 
-/**
- * Runs `start`, which creates the workload's ConfigMaps and Job, unless that would leave no room for another's record.
- */
+/** Runs `start`, which creates the ConfigMaps and the Job, unless that leaves no room for another's record. */
 export async function withQuotaRoom<T>(
   { workload, record, state }: Observed,
   { cache, client, locks }: Pick<ReconcileContext, "cache" | "client"> & { readonly locks: KeyedMutex },

@@ -23,6 +23,9 @@ import { unresolvedFailures } from "../history/inheritance.ts";
 import type { Observed } from "../observe/observe.ts";
 
 interface Content {
+  readonly workload: Workload;
+  /** What is there now. */
+  readonly stored: StoredConfigMap<unknown>;
   readonly name: string;
   readonly profile: Profile;
   readonly data: ConfigMapData;
@@ -33,37 +36,31 @@ interface Content {
 /** Like `saveState`, resolves to the ConfigMap, or to `undefined` if nothing changed. A dry run is always sent. */
 export function saveRecord(
   client: Client,
-  { workload, plan, record: storedMap }: Observed,
+  { workload, plan, record: stored }: Observed,
   profile: Profile,
   record: MigrationRecord,
   options: WriteOptions = {},
 ): Promise<ConfigMap | undefined> {
   const isKept = Boolean(record.retired?.length) || (plan.is === "valid" && plan.afterRun !== undefined);
-  const content = { name: childNames(workload).record, profile, data: recordData(record), isKept };
-  return save(client, workload, storedMap, content, options);
+  const content = { workload, stored, name: childNames(workload).record, profile, data: recordData(record), isKept };
+  return save(client, content, options);
 }
 
 export function saveState(
   client: Client,
-  { workload, state: storedMap }: Observed,
+  { workload, state: stored }: Observed,
   profile: Profile,
   state: MigrationState,
   options: WriteOptions = {},
 ): Promise<ConfigMap | undefined> {
   const hasFailed = unresolvedFailures(state.history).length > 0 || state.reason === "SameMigrationFailed";
   const isKept = profile.name === "generic" && hasFailed;
-  const content = { name: childNames(workload).state, profile, data: stateData(state), isKept };
-  return save(client, workload, storedMap, content, options);
+  const content = { workload, stored, name: childNames(workload).state, profile, data: stateData(state), isKept };
+  return save(client, content, options);
 }
 
-async function save(
-  client: Client,
-  workload: Workload,
-  storedMap: StoredConfigMap<unknown>,
-  content: Content,
-  options: WriteOptions,
-): Promise<ConfigMap | undefined> {
-  const saved = await write(client, workload, storedMap, content, options);
+async function save(client: Client, content: Content, options: WriteOptions): Promise<ConfigMap | undefined> {
+  const saved = await write(client, content, options);
   const altered = saved && Object.keys(content.data).find((key) => saved.data?.[key] !== content.data[key]);
   if (saved === undefined || altered === undefined) return saved;
   throw new NotStoredError(`save ConfigMap ${keyOf(saved.metadata)}: a mutating webhook changed its "${altered}" key`);
@@ -73,16 +70,10 @@ async function save(
  * Uses create and update, because the Role of OpenFGA's operator does not allow apply. Other writers' keys are kept.
  * Labels alone are never a reason to write, since a webhook may rewrite them each time.
  */
-async function write(
-  client: Client,
-  workload: Workload,
-  storedMap: StoredConfigMap<unknown>,
-  content: Content,
-  options: WriteOptions,
-): Promise<ConfigMap | undefined> {
-  const { name, profile, isKept } = content;
-  const { found } = storedMap;
-  const isOurs = contentOf(storedMap) !== undefined;
+async function write(client: Client, content: Content, options: WriteOptions): Promise<ConfigMap | undefined> {
+  const { workload, stored, name, profile, isKept } = content;
+  const { found } = stored;
+  const isOurs = contentOf(stored) !== undefined;
   const data = withData(isOurs ? found?.data : {}, content.data);
   const labels = { ...found?.metadata.labels, ...profile.labels, [profileKey]: profile.name };
   const annotations = { ...found?.metadata.annotations, ...ownerAnnotations(workload) };

@@ -6,7 +6,6 @@ import { newReport, type Report } from "./report.ts";
 import type { MigrationState } from "./stored.ts";
 
 export const conditionTypes = ["Migrated", "MigrationObserved", "MigrationFailed"];
-
 export const refusedReason = "MigrationWriteRefused";
 
 /** Whether the conditions are about the spec as it is now. */

@@ -9,5 +9,5 @@ export class InvalidAnnotation extends Error {
 
 /** A ResourceQuota has no room for the ConfigMaps that a migration will need. */
 export class QuotaFullError extends Error {
-  override readonly name = "NoRoomError";
+  override readonly name = "QuotaFullError";
 }

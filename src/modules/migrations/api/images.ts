@@ -1,9 +1,7 @@
-/**
- * Compares container images. Waiting pods are matched to releases by image, which does not depend on the order of
- * applying.
- */
+/** Compares container images, by which waiting pods are matched to releases whatever the order of applying. */
 import type { PodTemplate } from "../../../kube/objects/kinds.ts";
 import type { OwnerReference } from "../../../kube/objects/object.ts";
+import { containersOf } from "./workload.ts";
 
 function nameOf(image: string): string {
   return image.replace(/@.*$/, "").replace(/:[^/]*$/, "");
@@ -23,10 +21,7 @@ export function isSameImage(left: string, right: string): boolean {
   return one.digest && other.digest ? one.digest === other.digest : one.tag === other.tag;
 }
 
-/**
- * Ignores the repositories, which a mirroring webhook rewrites. A tag and a digest cannot be compared, so they may
- * match.
- */
+/** Ignores the repositories, which a mirroring webhook rewrites. Any tag may match any digest. */
 export function mayBeSameVersion(left: string, right: string): boolean {
   const [one, other] = [partsOf(left), partsOf(right)];
   return one.digest && other.digest ? one.digest === other.digest : !one.tag || !other.tag || one.tag === other.tag;
@@ -43,7 +38,7 @@ export function withVersion(image: string, version: string): string {
 }
 
 export function imagesOf({ spec }: PodTemplate): string[] {
-  return [...new Set([...spec.containers, ...(spec.initContainers ?? [])].flatMap(({ image }) => image ?? []))];
+  return [...new Set(containersOf(spec).flatMap(({ image }) => image ?? []))];
 }
 
 export function imagesFrom(repository: string, template: PodTemplate): string[] {

@@ -3,9 +3,7 @@ import type { Job, Pod } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 
 export const migrationContainer = "migrate-database";
-
 export const jobNameLabel = "batch.kubernetes.io/job-name";
-
 export const jobUidLabel = "batch.kubernetes.io/controller-uid";
 
 /** On a Job: those of its init containers that are part of the migration, and so must not be interrupted. */

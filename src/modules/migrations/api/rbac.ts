@@ -34,9 +34,7 @@ export const gateRules: readonly RbacRule[] = [
   { group: "apps", resource: "controllerrevisions", verbs: ["list", "watch"] },
 ];
 
-/**
- * To make a ReplicaSet retry refused pods, to make a CronJob repeat a held run, and to set conditions on a held Job.
- */
+/** To make a ReplicaSet retry refused pods, make a CronJob repeat a held run, and set a held Job's conditions. */
 export const optionalGateRules: readonly RbacRule[] = [
   { group: "apps", resource: "replicasets/status", verbs: ["patch"] },
   { group: "batch", resource: "cronjobs/status", verbs: ["patch"] },

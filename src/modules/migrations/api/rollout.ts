@@ -42,10 +42,7 @@ export function isRolledOut(rollout: Rollout): boolean {
   return hasOnlyNewPods(rollout) && rollout.available >= rollout.desired;
 }
 
-/**
- * Whether all its pods are available and no rollout will restart them. A partition or `OnDelete` keeps old pods on
- * purpose.
- */
+/** All pods are available and no rollout will restart them. A partition or `OnDelete` keeps old pods on purpose. */
 export function isAvailable(workload: Workload): boolean {
   const rollout = rolloutOf(workload);
   const strategy = isStatefulSet(workload) ? workload.spec.updateStrategy : undefined;

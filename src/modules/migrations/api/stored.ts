@@ -61,10 +61,7 @@ export interface MigrationState extends Report {
   readonly since?: string;
   /** When the workload came back to `id`, if that needed no migration. */
   readonly returnedAt?: string;
-  /**
-   * The identities for which it has waited for a twin since its own last Job. A twin is another workload's Job with
-   * the same identity.
-   */
+  /** The identities for which it has waited for a twin (another workload's Job) since its own last Job. */
   readonly twinIds?: readonly string[];
   /** The last Job whose `MigrationStarted` Event has been sent. */
   readonly jobUid?: string;
@@ -72,9 +69,7 @@ export interface MigrationState extends Report {
   readonly started?: StartedRun;
   /** Tells a reader whether a `Blocked` is about the workload as it is now. */
   readonly blockedGeneration?: number;
-  /**
-   * The message of a write that the API server keeps refusing, and its generation. It is shown in place of the report.
-   */
+  /** A write that the API server keeps refusing, and its generation. It is shown in place of the report. */
   readonly refusal?: string;
   readonly refusedGeneration?: number;
   /** The gate mode of the operator that wrote this. */
@@ -230,9 +225,7 @@ function readConfigMap<T>(
   }
 }
 
-/**
- * Parses a JSON list and checks the fields that decisions use. Other fields, perhaps from a newer Keelson, are kept.
- */
+/** Checks only the fields that decisions use. Other fields, perhaps from a newer Keelson, are kept. */
 function listIn<T>(data: Labels, key: string, type: "string" | "Entry" | "Run"): T[] | undefined {
   const text = data[key];
   if (text === undefined) return undefined;

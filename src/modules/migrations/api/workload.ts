@@ -1,11 +1,12 @@
 import { fitName } from "../../../formats/names.ts";
 import type { LabelSelector, Labels } from "../../../formats/selector.ts";
 import type { Source } from "../../../kube/cache/informer.ts";
-import type { Deployment, PodTemplate, StatefulSet } from "../../../kube/objects/kinds.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
+import type { Container, Deployment, PodSpec, PodTemplate, StatefulSet } from "../../../kube/objects/kinds.ts";
+import { type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import { generic, hasOpenfgaLabels, openfga, openfgaOptsIn, type Profile } from "./profile.ts";
 
 export type Workload = Deployment | StatefulSet;
+type Child = "job" | "record" | "state";
 
 /** A workload, by kind and name within a namespace. */
 export interface WorkloadRef {
@@ -47,26 +48,30 @@ export function keelsonAnnotationsOf({ metadata }: PodTemplate): Labels {
   );
 }
 
-export interface ChildNames {
-  readonly job: string;
-  readonly record: string;
-  readonly state: string;
+/** A workload, or only its kind and name. */
+interface Parent {
+  readonly kind?: string;
+  readonly metadata: ObjectRef;
 }
 
-/** Fixed names: the Job's is the lock that keeps two migrations of one workload from overlapping. */
-export function childNames({
-  kind,
-  metadata,
-}: {
-  readonly kind?: string;
-  readonly metadata: { readonly name: string };
-}): ChildNames {
+/** The names are fixed, so the Job's name is the lock that keeps two migrations of one workload from overlapping. */
+export function childNames({ kind, metadata }: Parent): Record<Child, string> {
   const stem = kind === "StatefulSet" ? `${metadata.name}-sts` : metadata.name;
   return {
     job: fitName(`${stem}-migrate`, 63),
     record: fitName(`${stem}-migration-status`, 253),
     state: fitName(`${stem}-migration-state`, 253),
   };
+}
+
+export function childRefs(parent: Parent): Record<Child, ObjectRef> {
+  const { job, record, state } = childNames(parent);
+  const { namespace } = parent.metadata;
+  return { job: { namespace, name: job }, record: { namespace, name: record }, state: { namespace, name: state } };
+}
+
+export function containersOf({ containers, initContainers = [] }: PodSpec): Container[] {
+  return [...containers, ...initContainers];
 }
 
 /** The profile under which the workload has opted in, if it has. */

@@ -12,7 +12,7 @@ import type { Cache } from "../../../runtime/controller/cache.ts";
 import { findCondition } from "../../../runtime/status/conditions.ts";
 import { currentCondition } from "../api/conditions.ts";
 import { contentOf } from "../api/stored.ts";
-import { childNames, type Workload } from "../api/workload.ts";
+import { childRefs, type Workload } from "../api/workload.ts";
 import type { Decision } from "../decide/decide.ts";
 import { entryOfJob } from "../history/entries.ts";
 import { isTerminal } from "../job/progress.ts";
@@ -65,9 +65,7 @@ export class Burst {
     return undefined;
   }
 
-  /**
-   * Whether a verified start will soon reach the cache. More reads from the server meanwhile would only slow it down.
-   */
+  /** Whether a verified start will soon reach the cache. More reads from the server would only slow it down. */
   expectsVerifiedStart(namespace: string | undefined, cache: Cache, nowMs: number): boolean {
     const starts = this.#startsIn(namespace, nowMs);
     const isComing = starts.inProgress > 0 || starts.verified.some((one) => this.#isRecent(one, nowMs));
@@ -96,10 +94,7 @@ export class Burst {
     starts.verified.sort((left, right) => left.beganMs - right.beganMs);
   }
 
-  /**
-   * A verified start proves nothing about the pod cache, and an earlier leader may have died before it stored its
-   * Jobs.
-   */
+  /** A verified start does not cover the pod cache, and an earlier leader may have left Jobs that it never stored. */
   async mayHaveLivePod(workload: Workload, client: Client): Promise<boolean> {
     const { namespace } = workload.metadata;
     const starts = this.#startsIn(namespace, performance.now());
@@ -110,7 +105,7 @@ export class Burst {
       starts.busyJobs = undefined;
       throw error;
     });
-    return busy.has(keyOf({ namespace, name: childNames(workload).job }));
+    return busy.has(keyOf(childRefs(workload).job));
   }
 
   #startsIn(namespace: string | undefined, nowMs: number): NamespaceStarts {
@@ -129,15 +124,14 @@ export class Burst {
 }
 
 function isInCache({ workload, jobUid }: VerifiedStart, cache: Cache): boolean {
-  const { namespace, generation } = workload.metadata;
-  const names = childNames(workload);
+  const refs = childRefs(workload);
   const cached = cache.get(kindOf(workload), workload.metadata);
   return (
     cached !== undefined &&
-    cached.metadata.generation === generation &&
+    cached.metadata.generation === workload.metadata.generation &&
     currentCondition(cached) !== undefined &&
-    cache.get(MigrationJobs, { namespace, name: names.job })?.metadata.uid === jobUid &&
-    cache.get(MigrationConfigMaps, { namespace, name: names.state })?.data?.jobUid === jobUid
+    cache.get(MigrationJobs, refs.job)?.metadata.uid === jobUid &&
+    cache.get(MigrationConfigMaps, refs.state)?.data?.jobUid === jobUid
   );
 }
 

@@ -11,12 +11,12 @@ import {
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Health } from "../../../runtime/status/health.ts";
 import { backoff, type Settings } from "../api/settings.ts";
-import { profileOf, type Workload } from "../api/workload.ts";
+import { childRefs, profileOf, type Workload } from "../api/workload.ts";
 import { byJob, byNamespaceIfHasTwins, heldPodRelation, parentsOf } from "../observe/read.ts";
 import { MigrationConfigMaps, MigrationJobs, MigrationPods } from "../observe/watched.ts";
 import { awaitedRelations, reconcileWaiter } from "../wait-for/controller.ts";
 import { EndedPods } from "./ended-pods.ts";
-import { type Dependencies, jobKeyOf, Reconciliation, type WorkloadMemory } from "./reconcile.ts";
+import { type Dependencies, Reconciliation, type WorkloadMemory } from "./reconcile.ts";
 
 export function migrationController(
   name: string,
@@ -63,7 +63,7 @@ export function migrationController(
     forget: (ref) => {
       healthByKey.delete(keyOf(ref));
       memories.delete(keyOf(ref));
-      endedPods.forget(jobKeyOf({ kind: kind.kind, metadata: ref }));
+      endedPods.forget(keyOf(childRefs({ kind: kind.kind, metadata: ref }).job));
     },
   });
 }

@@ -3,7 +3,7 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { ConfigMap, type Job, Pod } from "../../../kube/objects/kinds.ts";
-import { keyOf, type ObjectRef, refOf } from "../../../kube/objects/object.ts";
+import { keyOf, refOf } from "../../../kube/objects/object.ts";
 import {
   type Controller,
   defineController,
@@ -17,7 +17,7 @@ import { jobUidLabel } from "../api/job-metadata.ts";
 import { ownerKey } from "../api/ownership.ts";
 import { backoff } from "../api/settings.ts";
 import { readState } from "../api/stored.ts";
-import { childNames, isManaged, profileOf, type Workload, type WorkloadRef } from "../api/workload.ts";
+import { childRefs, isManaged, profileOf, type Workload, type WorkloadRef } from "../api/workload.ts";
 import { decideOnOrphan } from "../decide/orphan-job.ts";
 import { entryOfJob } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
@@ -27,14 +27,14 @@ import { Deployments, kindOf, MigrationJobs, MigrationPods, StatefulSets } from 
 export function orphanController(): Controller {
   /** When each Job was first seen to have ended with its workload gone. A restart only makes it linger longer. */
   const endedMs = new Map<string, number>();
-  const jobOf = (workload: Workload): ObjectRef[] => [
-    { namespace: workload.metadata.namespace, name: childNames(workload).job },
-  ];
+
   return defineController({
     name: "migration-orphans",
     for: MigrationJobs,
     watches: [
-      ...[Deployments, StatefulSets].map((kind) => related(kind, (one) => (profileOf(one) ? jobOf(one) : []))),
+      ...[Deployments, StatefulSets].map((kind) =>
+        related(kind, (one) => (profileOf(one) ? [childRefs(one).job] : [])),
+      ),
       related(MigrationPods, (pod: Pod) => byJob(pod).map(refOf)),
     ],
     backoff,
@@ -76,6 +76,6 @@ async function collect(
 /** A workload can be deleted after its state has the failure, and before the Job is marked. */
 async function hasStoredFailure(client: Client, { metadata }: Job, { kind, name }: WorkloadRef): Promise<boolean> {
   const successor = { kind, metadata: { namespace: metadata.namespace, name, uid: "" } } as Workload;
-  const state = await client.get(ConfigMap, { namespace: metadata.namespace, name: childNames(successor).state });
+  const state = await client.get(ConfigMap, childRefs(successor).state);
   return entryOfJob(historyIn(readState(state, successor)), metadata.uid) !== undefined;
 }

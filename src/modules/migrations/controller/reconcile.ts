@@ -3,7 +3,7 @@
 import { pause } from "../../../kube/async/timing.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import { Job } from "../../../kube/objects/kinds.ts";
-import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Health } from "../../../runtime/status/health.ts";
@@ -17,7 +17,7 @@ import { recordedOutcome } from "../api/job-metadata.ts";
 import type { Report } from "../api/report.ts";
 import type { Settings } from "../api/settings.ts";
 import { contentOf } from "../api/stored.ts";
-import { childNames, type Workload } from "../api/workload.ts";
+import { childNames, childRefs, type Workload } from "../api/workload.ts";
 import { type Decision, decide } from "../decide/decide.ts";
 import { hasStarted } from "../job/progress.ts";
 import { cachedReader, liveReader } from "../observe/object-reader.ts";
@@ -73,10 +73,6 @@ const statusRecheckMs = 1000;
 const verifiedStartWaitMs = 1000;
 const verifiedStartPollMs = 10;
 
-export function jobKeyOf(workload: { readonly kind: string; readonly metadata: ObjectRef }): string {
-  return keyOf({ namespace: workload.metadata.namespace, name: childNames(workload).job });
-}
-
 export class Reconciliation {
   readonly #workload: Workload;
   readonly #context: ReconcileContext;
@@ -109,7 +105,7 @@ export class Reconciliation {
     if (cached.plan.is !== "off" && !(isCacheComplete && mayActOnCache(cached, tentative)))
       return this.#runLive(tentative.step.do === "record" ? cached : undefined);
     const isOver = cached.job === undefined || recordedOutcome(cached.job.object) !== undefined;
-    if (isOver) this.#dependencies.endedPods.forget(jobKeyOf(this.#workload));
+    if (isOver) this.#dependencies.endedPods.forget(keyOf(childRefs(this.#workload).job));
     return this.#act(cached, tentative);
   }
 
@@ -205,7 +201,7 @@ export class Reconciliation {
   #observe(found: WorkloadObjects): Observed {
     const { endedPods, settings } = this.#dependencies;
     return {
-      ...observe({ ...found, pods: endedPods.restore(jobKeyOf(this.#workload), found.pods) }, settings),
+      ...observe({ ...found, pods: endedPods.restore(keyOf(childRefs(this.#workload).job), found.pods) }, settings),
       heldPods: cachedHeldPods(this.#workload, this.#context.cache),
       revertedChanges: this.#memory.revertedChanges,
     };
@@ -275,9 +271,7 @@ function mayActOnCache({ state, job, strayPod }: Observed, { step, history, repo
   return !job?.hasStarted || job.progress.is !== "betweenPods";
 }
 
-/**
- * Watches objects that the caches filter out. Resolves to false if one changed before its watch began, with no event.
- */
+/** Watches objects that the caches filter out. Resolves to false if one changed before its watch began. */
 async function watchUncached(unseen: readonly UncachedObject[], { watch }: ReconcileContext): Promise<boolean> {
   let agree = true;
   for (const { object, source } of unseen) {

@@ -42,9 +42,7 @@ export function wasReleased(clearanceKeys: readonly string[], awaited: AwaitedWo
 /** What is known of a waiting pod, or of the pods of a template. */
 export interface WaitingPod {
   readonly template: PodTemplate;
-  /**
-   * Whether the gate has released such a pod before. If so, its replacements start whatever happens to later releases.
-   */
+  /** Whether the gate has released such a pod before. Its replacements then start, whatever later releases do. */
   isKnown(awaited: AwaitedWorkload): boolean;
   /** Since when it has been held. Absent if it is not held. */
   readonly heldSinceMs?: number;

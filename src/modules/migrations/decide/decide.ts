@@ -34,25 +34,18 @@ export interface Decision {
   readonly report?: Report;
   /** Present when the history gains or changes an entry. */
   readonly history?: readonly HistoryEntry[];
-  /**
-   * The gate still holds pods that may start. That usually ends in a moment, so `report` says so only once it is
-   * overdue.
-   */
+  /** Pods may start but are still held. That usually ends in a moment, so `report` says so only once it is late. */
   readonly stillHeld?: StillHeld;
 }
 
 /** How long a failed Job is kept before a retry, and how long a Job may take to start before it counts as stuck. */
 const graceMs = 60_000;
-/**
- * The time to start for a pod that is making progress, such as one that pulls a large image or waits for a new node.
- */
+/** The time to start for a pod that is making progress, as when it pulls a large image or waits for a node. */
 const slowStartMs = 600_000;
 const startRetryMs = 10_000;
 const wait = { do: "wait" } as const;
 
-/**
- * The order of the checks keeps this safe: what a Job has done is recorded before anything can delete or replace it.
- */
+/** The order of the checks matters: what a Job has done is recorded before anything can delete or replace it. */
 export function decide(observed: Observed, settings: Settings, nowMs: number): Decision {
   const { plan, job, record, state } = observed;
   if (plan.is === "off") return { step: wait };

@@ -1,13 +1,13 @@
 /** A workload is not ready while the gate still holds a pod that may start. */
 import { sameJson } from "../../../formats/json.ts";
-import type { Container, DaemonSet, Pod, PodTemplate } from "../../../kube/objects/kinds.ts";
+import type { DaemonSet, Pod, PodTemplate } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import { heldReason, revisionOf } from "../api/gate.ts";
 import { isSameImage, mayBeSameVersion } from "../api/images.ts";
 import { pendingThenBlocked, type Report, type TimedReport } from "../api/report.ts";
 import { hasOnlyNewPods, rolloutOf } from "../api/rollout.ts";
 import { contentOf } from "../api/stored.ts";
-import { isStatefulSet, keelsonAnnotationsOf, type Workload } from "../api/workload.ts";
+import { containersOf, isStatefulSet, keelsonAnnotationsOf, type Workload } from "../api/workload.ts";
 import type { Observed } from "../observe/observe.ts";
 
 export interface StillHeld extends TimedReport {
@@ -20,9 +20,7 @@ const lateMs = 5000;
 /** Long enough for another replica to take over the gate. */
 const blockAfterMs = 60_000;
 
-/**
- * Held pods are indexed by workload name alone. This keeps those that the workload owns and that are not terminating.
- */
+/** Held pods are indexed by workload name alone. This keeps the workload's own, unless they are terminating. */
 function ownPods(pods: readonly Pod[], { kind, metadata }: Workload | DaemonSet): Pod[] {
   return pods.filter((pod) => {
     const owner = controllerOf(pod);
@@ -48,11 +46,10 @@ export function podsOfCurrentTemplate(pods: readonly Pod[], waiter: Workload | D
 }
 
 function isOfTemplate(pod: Pod, template: PodTemplate, isAlike: (left: string, right: string) => boolean): boolean {
-  const containersOf = ({ spec }: PodTemplate): Container[] => [...spec.containers, ...(spec.initContainers ?? [])];
   return (
     sameJson(keelsonAnnotationsOf(pod), keelsonAnnotationsOf(template)) &&
-    containersOf(template).every(({ name, image = "" }) =>
-      containersOf(pod).some((one) => one.name === name && isAlike(one.image ?? "", image)),
+    containersOf(template.spec).every(({ name, image = "" }) =>
+      containersOf(pod.spec).some((one) => one.name === name && isAlike(one.image ?? "", image)),
     )
   );
 }

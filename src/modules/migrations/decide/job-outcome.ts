@@ -29,9 +29,7 @@ export interface Success {
   readonly report: Report;
 }
 
-/**
- * The record to store when an after-command has just started. From then on, columns that older code needs may be gone.
- */
+/** The record for an after-command that has just started, and may remove columns that older code needs. */
 export function recordAtAfterCommandStart({ job, record: storedMap, state }: Observed): MigrationRecord | undefined {
   const record = contentOf(storedMap);
   if (job?.ownership !== "ours" || !job.hasStarted || record === undefined || record.after !== undefined)

@@ -19,9 +19,7 @@ import { jobWait, releaseTimeoutMs, rollbackWait } from "./awaited.ts";
 
 /** Time for the gate to stop admitting older pods, and for any that it has just admitted to be seen. */
 const settleMs = 3000;
-/**
- * Time for Services and DNS to reach a pod that has just become ready. A migration that cannot connect is not retried.
- */
+/** Time for Services and DNS to reach a newly ready pod. A migration that cannot connect is not retried. */
 const reachableMs = 10_000;
 /** Time for a twin to start, or for its outcome to be recorded. */
 const twinTimeoutMs = 120_000;

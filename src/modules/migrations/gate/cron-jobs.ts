@@ -4,17 +4,14 @@ import { sameJson } from "../../../formats/json.ts";
 import { timestamp } from "../../../formats/time.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { CronJob, Job } from "../../../kube/objects/kinds.ts";
-import { controllerOf, type Kind, type KubeObject } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { deleteJob } from "../act/delete-job.ts";
 import { templateOf, waitForKey } from "../api/annotations/wait-for.ts";
 import { imagesOf } from "../api/images.ts";
-import { liveReader, type ObjectReader } from "../observe/object-reader.ts";
+import { liveReader } from "../observe/object-reader.ts";
+import { ownerOf } from "./owner-chain.ts";
 
-/**
- * Whether the Job has never run and its CronJob now has another template. Such a Job could block the schedule for
- * ever.
- */
+/** The Job has never run and its CronJob has another template now. It could block the schedule for ever. */
 export function isSuperseded({ spec, status, metadata }: Job, cronJob: CronJob | undefined): boolean {
   if (cronJob === undefined || metadata.deletionTimestamp || status?.ready || status?.succeeded || status?.failed)
     return false;
@@ -42,15 +39,4 @@ export async function replaceHeldRun(held: Job, { client, log }: ReconcileContex
   await client
     .patch(CronJob, cronJob.metadata, "json", operations, { subresource: "status" })
     .catch(ignoring(403, 404, 422));
-}
-
-export async function ownerOf<T extends KubeObject>(
-  child: KubeObject,
-  kind: Kind<T>,
-  reader: ObjectReader,
-): Promise<T | undefined> {
-  const owner = controllerOf(child);
-  if (owner?.kind !== kind.kind || owner.apiVersion !== kind.apiVersion) return undefined;
-  const found = await reader.list({ ...kind, namespace: child.metadata.namespace, name: owner.name });
-  return found?.find(({ metadata }) => metadata.uid === owner.uid);
 }

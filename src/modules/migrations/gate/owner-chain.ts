@@ -1,8 +1,8 @@
 /** Follows a pod's owner references up to its Deployment or StatefulSet. */
-import { controllerOf, type KubeObject, type OwnerReference } from "../../../kube/objects/object.ts";
+import { controllerOf, type Kind, type KubeObject, type OwnerReference } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
 import { childNames, type Workload } from "../api/workload.ts";
-import type { ObjectGetter } from "../observe/object-reader.ts";
+import type { ObjectGetter, ObjectReader } from "../observe/object-reader.ts";
 import { Deployments, MigrationConfigMaps, ReplicaSetOwners, StatefulSets } from "../observe/watched.ts";
 import type { OwnerChain } from "./verdict.ts";
 
@@ -28,4 +28,15 @@ export async function ownerChainOf(
   }
   const state = await reader.get(MigrationConfigMaps, { namespace, name: childNames(found).state });
   return { workload: found as Workload, state };
+}
+
+export async function ownerOf<T extends KubeObject>(
+  child: KubeObject,
+  kind: Kind<T>,
+  reader: ObjectReader,
+): Promise<T | undefined> {
+  const owner = controllerOf(child);
+  if (owner?.kind !== kind.kind || owner.apiVersion !== kind.apiVersion) return undefined;
+  const found = await reader.list({ ...kind, namespace: child.metadata.namespace, name: owner.name });
+  return found?.find(({ metadata }) => metadata.uid === owner.uid);
 }

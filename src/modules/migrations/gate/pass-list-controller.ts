@@ -19,7 +19,7 @@ import { revisionOf } from "../api/gate.ts";
 import { imagesFrom, imagesOf, newestOfEach, repositoryOf, withoutInitContainers } from "../api/images.ts";
 import { isServing } from "../api/rollout.ts";
 import { contentOf, type MigrationState, readState } from "../api/stored.ts";
-import { childNames, isStatefulSet, profileOf, type Workload } from "../api/workload.ts";
+import { childRefs, isStatefulSet, profileOf, type Workload } from "../api/workload.ts";
 import { cachedReader, type ObjectReader } from "../observe/object-reader.ts";
 import {
   CronJobs,
@@ -103,7 +103,7 @@ async function listedWorkloads(cache: Cache, reader: ObjectReader): Promise<Work
 
 async function passListOf(cache: Cache, reader: ObjectReader): Promise<PassList> {
   const read = async (workload: Workload): Promise<Listed> => {
-    const ref = { namespace: workload.metadata.namespace, name: childNames(workload).state };
+    const ref = childRefs(workload).state;
     const state = profileOf(workload) && contentOf(readState(await reader.get(MigrationConfigMaps, ref), workload));
     return { workload, state, entries: await revisionEntries(workload, state?.clearedRevisions ?? [], reader) };
   };

@@ -11,7 +11,7 @@ import {
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { JobSettings } from "../api/settings.ts";
 import { contentOf, readRecord, readState } from "../api/stored.ts";
-import { childNames, podQuery, profileOf, type Workload } from "../api/workload.ts";
+import { childRefs, podQuery, profileOf, type Workload } from "../api/workload.ts";
 import { cachedReader } from "../observe/object-reader.ts";
 import { parentsOf } from "../observe/read.ts";
 import { kindOf, MigrationConfigMaps } from "../observe/watched.ts";
@@ -31,10 +31,9 @@ export function revisionsController(name: string, kind: Watched<Workload>, setti
 async function clear(workload: Workload, settings: JobSettings, context: ReconcileContext): Promise<ReconcileResult> {
   const { cache, client, watch, log } = context;
   if (profileOf(workload) === undefined || workload.metadata.deletionTimestamp !== undefined) return done();
-  const [{ namespace }, names] = [workload.metadata, childNames(workload)];
-  const recordRef = { namespace, name: names.record };
+  const refs = childRefs(workload);
   const reader = cachedReader(context);
-  const state = readState(await reader.get(MigrationConfigMaps, { namespace, name: names.state }), workload);
+  const state = readState(await reader.get(MigrationConfigMaps, refs.state), workload);
   if (state.is !== "usable" || state.found === undefined || state.value === undefined) return done();
   const stored = state.value.clearedRevisions;
 
@@ -44,7 +43,7 @@ async function clear(workload: Workload, settings: JobSettings, context: Reconci
   const watched = await watch(source);
   // Until a migration has succeeded there is seldom a record, and so no need to watch for one that lacks our label.
   const hasSucceeded = state.value.phase === "Succeeded" || state.value.clearedImages !== undefined;
-  const record = await (hasSucceeded ? reader : cache).get(MigrationConfigMaps, recordRef);
+  const record = await (hasSucceeded ? reader : cache).get(MigrationConfigMaps, refs.record);
   const tentative = stored && after(stored, watched.list(), record);
   if (stored !== undefined && sameJson(stored, tentative)) return done();
 
@@ -52,7 +51,7 @@ async function clear(workload: Workload, settings: JobSettings, context: Reconci
   const [live, objects] = [await client.get(kindOf(workload), workload.metadata), await client.list(source, source)];
   if (live?.metadata.generation !== workload.metadata.generation) return done();
   const before = stored ?? servingRevisions(workload, objects, await client.list(Pod, podQuery(workload)));
-  const cleared = after(before, objects, await client.get(ConfigMap, recordRef));
+  const cleared = after(before, objects, await client.get(ConfigMap, refs.record));
   if (sameJson(stored, cleared)) return done();
   await client.update(ConfigMap, {
     ...state.found,

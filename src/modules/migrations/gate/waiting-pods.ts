@@ -12,7 +12,8 @@ import { cachedReader, type ObjectGetter } from "../observe/object-reader.ts";
 import { writeConditions } from "../status/conditions.ts";
 import { saveClearedWaiter } from "../wait-for/cleared-waiters.ts";
 import { waiterReport } from "../wait-for/report.ts";
-import { isSuperseded, ownerOf, replaceHeldRun } from "./cron-jobs.ts";
+import { isSuperseded, replaceHeldRun } from "./cron-jobs.ts";
+import { ownerOf } from "./owner-chain.ts";
 
 /** A release's objects are applied one by one. Within this time, the awaited workload's own change has arrived too. */
 const arrivalMs = 3000;
@@ -36,8 +37,8 @@ export async function admitWaiter(
   let verdict = await judge(reader);
   const clearanceKeys = clearanceKeysOf(pod);
   if (verdict.report.phase === "Succeeded" && !verdict.awaited.every((one) => wasReleased(clearanceKeys, one))) {
-    const earlyMs = Date.parse(pod.metadata.creationTimestamp) + arrivalMs - Date.now();
-    if (earlyMs > 0 && earlyMs <= arrivalMs) return done(earlyMs);
+    const delayMs = arrivalDelayMs(pod, Date.now());
+    if (delayMs !== undefined) return done(delayMs);
     verdict = await judge(client);
   }
   const { report, requeueAfterMs, awaited } = verdict;
@@ -51,9 +52,7 @@ export async function admitWaiter(
   return done(oldest !== pod && report.reason === "ReleaseWithdrawn" ? withdrawnMs : requeueAfterMs);
 }
 
-/**
- * The pod, dated like the oldest held pod with the same images. Otherwise a new replica would release withdrawn pods.
- */
+/** The pod, dated like the oldest held one with its images. Otherwise a new replica would release withdrawn pods. */
 function oldestAlike(pod: Pod, held: readonly Pod[]): Pod {
   const images = imagesOf(pod);
   const isOlderAlike = (one: Pod, than: Pod): boolean =>
@@ -64,4 +63,9 @@ function oldestAlike(pod: Pod, held: readonly Pod[]): Pod {
   const { metadata } = held.reduce((oldest, one) => (isOlderAlike(one, oldest) ? one : oldest), pod);
   if (metadata === pod.metadata) return pod;
   return { ...pod, metadata: { ...pod.metadata, creationTimestamp: metadata.creationTimestamp } };
+}
+
+function arrivalDelayMs({ metadata }: Pod, nowMs: number): number | undefined {
+  const leftMs = Date.parse(metadata.creationTimestamp) + arrivalMs - nowMs;
+  return leftMs > 0 && leftMs <= arrivalMs ? leftMs : undefined;
 }

@@ -14,10 +14,7 @@ import { findAwaited } from "../observe/awaited.ts";
 import { ownerChainKinds, ownerChainOf } from "./owner-chain.ts";
 import { decideOnPod } from "./verdict.ts";
 
-/**
- * Adds the gate to a new pod unless it is cleared. For a pod that has opted in it reads only the cache, and holds on a
- * miss.
- */
+/** Adds the gate to a new pod unless it is cleared. An opted-in pod is judged by the cache, and held on a miss. */
 export const gateWebhook: Webhook = {
   path: gatePath,
   reads: ownerChainKinds,

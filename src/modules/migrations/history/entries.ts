@@ -28,10 +28,7 @@ export function describeRun({ version, after }: { readonly version: string; read
   return after === undefined ? `to migrate to ${version}` : `to run the after-command of ${version}`;
 }
 
-/**
- * Adds an outcome. Consecutive failures of one run share an entry that counts them. `describe` gets the attempt's
- * number.
- */
+/** Consecutive failures of one run share an entry that counts them. `describe` gets the attempt's number. */
 export function withOutcome(
   history: History,
   run: RunEntry,

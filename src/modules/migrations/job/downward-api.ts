@@ -1,6 +1,4 @@
-/**
- * Makes the downward API give the Job's containers the labels and annotations of the app's pods, not their own pod's.
- */
+/** Makes the downward API show the Job the labels and annotations of the app's pods, not those of its own pod. */
 import type { Labels } from "../../../formats/selector.ts";
 import type { Container, EnvVar, PodSpec, Volume } from "../../../kube/objects/kinds.ts";
 import { isStatefulSet, type Workload } from "../api/workload.ts";
@@ -43,9 +41,7 @@ export function withAppMetadata(pod: PodSpec, inputs: PodInputs): { spec: PodSpe
   return { spec, annotations };
 }
 
-/**
- * Absent for other fields, and for a key that the template lacks, since a webhook may add that key to the Job's pod.
- */
+/** Absent for other fields, and for a key that the template lacks, which a webhook may add to the Job's pod. */
 function appValue(fieldPath: string | undefined, { workload, profile }: PodInputs): string | undefined {
   const [, field, key] = /^metadata\.(labels|annotations)(?:\['(.*)'\])?$/.exec(fieldPath ?? "") ?? [];
   if (field === undefined) return undefined;

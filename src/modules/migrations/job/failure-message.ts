@@ -1,7 +1,8 @@
 /** Describes a failed migration in a message that is safe to publish. */
 import { escapeControls, headBytes, tailBytes } from "../../../formats/text.ts";
 import type { ContainerStatus, Pod } from "../../../kube/objects/kinds.ts";
-import { isDisrupted, newestFirst } from "./progress.ts";
+import { containersOf } from "../api/workload.ts";
+import { containerStatusesOf, isDisrupted, newestFirst } from "./progress.ts";
 import { redact } from "./redact.ts";
 import { claimPaths } from "./volume-claims.ts";
 
@@ -27,7 +28,7 @@ export function describeFailure(headline: string, pods: readonly Pod[] | undefin
     : null;
   const reason =
     exit.reason === undefined || exit.reason === "Error" ? "" : ` (${exit.reason}${cause ? `: ${cause[0]}` : ""})`;
-  const paths = [...pod.spec.containers, ...(pod.spec.initContainers ?? [])]
+  const paths = containersOf(pod.spec)
     .filter((one) => one.name === container)
     .flatMap(claimPaths);
   const sentences = [
@@ -61,7 +62,7 @@ export function failedContainerOf(pods: readonly Pod[] | undefined): FailedConta
 /** Sidecars are killed once the pod's outcome is known, so their exit codes say nothing. */
 function failedContainers({ spec, status }: Pod): ContainerStatus[] {
   const sidecars = spec.initContainers?.filter((one) => one.restartPolicy === "Always").map(({ name }) => name) ?? [];
-  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].filter(
+  return containerStatusesOf(status).filter(
     ({ name, state }) => !sidecars.includes(name) && (state?.terminated?.exitCode ?? 0) !== 0,
   );
 }

@@ -92,7 +92,9 @@ export function progressOf(facts: JobFacts): Progress {
   const isInitializing =
     newest?.status?.initContainerStatuses?.some(({ state }) => state?.running !== undefined) === true;
   const isInProgress =
-    newest !== undefined && !isFailingToStart(newest) && (inProgress.includes(event?.reason ?? "") || isInitializing);
+    newest !== undefined &&
+    !containerStatusesOf(newest.status).some(isBlocked) &&
+    (inProgress.includes(event?.reason ?? "") || isInitializing);
   return { is: "notStarted", sinceMs: Date.parse((newest ?? job).metadata.creationTimestamp), cause, isInProgress };
 }
 
@@ -163,8 +165,8 @@ function causeWithoutPod(job: Job, active: number, refusal: string | undefined):
   return `it has no pod, which may have been refused: check ServiceAccount ${account}, quotas and Pod Security; ${hint}`;
 }
 
-function isFailingToStart({ status }: Pod): boolean {
-  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])].some(isBlocked);
+export function containerStatusesOf(status: Pod["status"]): ContainerStatus[] {
+  return [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
 }
 
 function isBlocked({ state }: ContainerStatus): boolean {
@@ -175,8 +177,8 @@ function causeOfWaiting({ metadata, status = {} }: Pod, event: StartEvent | unde
   const unscheduled = status.conditions?.find(({ type, status }) => type === "PodScheduled" && status === "False");
   if (unscheduled !== undefined)
     return clean(`its pod cannot be scheduled: ${unscheduled.message ?? unscheduled.reason}`);
-  const containers = [...(status.initContainerStatuses ?? []), ...(status.containerStatuses ?? [])];
-  for (const { name, image, state } of containers.filter(isBlocked)) {
+
+  for (const { name, image, state } of containerStatusesOf(status).filter(isBlocked)) {
     const { reason, message } = state?.waiting ?? {};
     // The kubelet alternates between these two; one wording keeps the state from being rewritten each time.
     if (reason === "ErrImagePull" || reason === "ImagePullBackOff")

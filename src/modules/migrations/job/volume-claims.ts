@@ -1,7 +1,7 @@
 /** A StatefulSet's PersistentVolumeClaims belong to its replicas, so its Job gets read-only placeholders for them. */
 import type { Container, PodSpec, VolumeMount } from "../../../kube/objects/kinds.ts";
 import type { MigrationOptions } from "../api/annotations/options.ts";
-import { isStatefulSet, type Workload } from "../api/workload.ts";
+import { containersOf, isStatefulSet, type Workload } from "../api/workload.ts";
 
 const placeholderVolume = "keelson-no-claim";
 
@@ -39,7 +39,7 @@ export function withReadOnlyClaims(
     containers: pod.containers.map(replace),
     initContainers: pod.initContainers?.map(replace),
   };
-  const isMounted = [...replaced.containers, ...(replaced.initContainers ?? [])].flatMap(claimPaths).length > 0;
+  const isMounted = containersOf(replaced).flatMap(claimPaths).length > 0;
   // An empty downward API volume, since the kubelet cannot create nested mount points in a read-only emptyDir.
   const volumes = [
     ...(pod.volumes ?? []).filter((volume) => !isClaim(volume)),

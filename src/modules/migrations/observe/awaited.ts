@@ -1,7 +1,7 @@
 /** Reads both ends of `migration-wait-for`: the workloads that are awaited, and those that wait. */
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type AwaitedWorkload, awaitedBy, awaitedKey, byAwaited, type Waiter } from "../api/annotations/wait-for.ts";
-import { childNames, profileOf, refText, refTextOf, type Workload, type WorkloadRef } from "../api/workload.ts";
+import { childRefs, profileOf, refText, refTextOf, type Workload, type WorkloadRef } from "../api/workload.ts";
 import type { ObjectGetter, ObjectReader } from "./object-reader.ts";
 import { kindOf, MigrationConfigMaps, waiterKinds } from "./watched.ts";
 
@@ -31,10 +31,10 @@ export function findAwaited(
   return Promise.all(
     refs.map(async (ref) => {
       const workload = await get(ref);
-      const names = workload && profileOf(workload) && childNames(workload);
+      const children = workload && profileOf(workload) && childRefs(workload);
       const [record, state, cycle] = await Promise.all([
-        names && reader.get(MigrationConfigMaps, { namespace, name: names.record }),
-        names && reader.get(MigrationConfigMaps, { namespace, name: names.state }),
+        children && reader.get(MigrationConfigMaps, children.record),
+        children && reader.get(MigrationConfigMaps, children.state),
         workload && self !== undefined ? pathToSelf(ref, workload) : undefined,
       ]);
       return { ref, workload, record, state, cycle };

@@ -151,9 +151,7 @@ function isInherited(job: Omit<ObservedJob, "ownership">, workload: Workload, pl
   );
 }
 
-/**
- * Retires the older releases in an earlier workload's record, if that was deleted just as its after-command started.
- */
+/** Retires older releases in the record of an earlier workload that was deleted as its after-command started. */
 function withAfterCommandStart(
   storedMap: StoredConfigMap<MigrationRecord>,
   job: ObservedJob | undefined,

@@ -19,7 +19,7 @@ import { idKey, jobOrigin } from "../api/identity.ts";
 import { jobNameLabel } from "../api/job-metadata.ts";
 import { hasProfileLabel } from "../api/profile.ts";
 import { allPodsAvailable } from "../api/rollout.ts";
-import { childNames, podQuery, profileOf, type Workload } from "../api/workload.ts";
+import { childNames, childRefs, podQuery, profileOf, type Workload } from "../api/workload.ts";
 import { liveReader } from "./object-reader.ts";
 import type { WorkloadObjects } from "./observe.ts";
 import type { StartEvents } from "./start-events.ts";
@@ -31,30 +31,24 @@ export function byJob({ metadata }: Pod): string[] {
   return name === undefined ? [] : [keyOf({ namespace: metadata.namespace, name })];
 }
 
-/**
- * The workloads whose Job or ConfigMap would have this key. Matching by name also finds an earlier workload's
- * leftovers.
- */
+/** The workloads whose Job or ConfigMap has this key. Matching by name also finds a deleted workload's leftovers. */
 export function parentsOf(kind: Watched<Workload>, childKey: string, cache: Cache): ObjectRef[] {
   return cache.byIndex(kind, byChildName, childKey).map(({ metadata }) => metadata);
 }
 
 function byChildName(workload: Workload): string[] {
-  const { namespace } = workload.metadata;
-  if (profileOf(workload) === undefined) return [];
-  return Object.values(childNames(workload)).map((name) => keyOf({ namespace, name }));
+  return profileOf(workload) === undefined ? [] : Object.values(childRefs(workload)).map((ref) => keyOf(ref));
 }
 
 export function readFromCache(workload: Workload, cache: Cache): WorkloadObjects {
-  const { namespace } = workload.metadata;
-  const names = childNames(workload);
+  const refs = childRefs(workload);
   return {
     workload,
-    record: cache.get(MigrationConfigMaps, { namespace, name: names.record }),
-    state: cache.get(MigrationConfigMaps, { namespace, name: names.state }),
-    job: cache.get(MigrationJobs, { namespace, name: names.job }),
-    pods: cache.covers(MigrationPods, namespace)
-      ? cache.byIndex(MigrationPods, byJob, keyOf({ namespace, name: names.job }))
+    record: cache.get(MigrationConfigMaps, refs.record),
+    state: cache.get(MigrationConfigMaps, refs.state),
+    job: cache.get(MigrationJobs, refs.job),
+    pods: cache.covers(MigrationPods, refs.job.namespace)
+      ? cache.byIndex(MigrationPods, byJob, keyOf(refs.job))
       : undefined,
   };
 }
@@ -70,13 +64,12 @@ export async function readFromServer(
   client: Client,
   events: StartEvents,
 ): Promise<WorkloadObjects | undefined> {
-  const { namespace } = cached.metadata;
-  const names = childNames(cached);
-  const job = await client.get(Job, { namespace, name: names.job });
+  const refs = childRefs(cached);
+  const job = await client.get(Job, refs.job);
   const [workload, record, state, pods] = await Promise.all([
     client.get(kindOf(cached), cached.metadata),
-    client.get(ConfigMap, { namespace, name: names.record }),
-    client.get(ConfigMap, { namespace, name: names.state }),
+    client.get(ConfigMap, refs.record),
+    client.get(ConfigMap, refs.state),
     client.list(Pod, podsOf(cached)).catch(ignoring(403)),
   ]);
   return workload && { workload, record, state, job, pods, event: job && (await events.latest(job, pods, client)) };

@@ -123,9 +123,7 @@ export const awaitedPods: Trim<Pod> = {
   },
 };
 
-/**
- * The kinds that can wait and cannot migrate. Unscheduled pods represent the controllers that Keelson does not know.
- */
+/** The kinds that can wait and cannot migrate. Unscheduled pods represent controllers of any other kind. */
 export const waitOnlyKinds: readonly Watched<Waiter>[] = [
   DaemonSet,
   CronJob,

@@ -8,7 +8,7 @@ import type { ObjectHealth } from "../../../runtime/controller/health-source.ts"
 import type { Health } from "../../../runtime/status/health.ts";
 import { allPodsAvailable } from "../api/rollout.ts";
 import { placeholderSettings } from "../api/settings.ts";
-import { childNames, isManaged, profileOf, type Workload } from "../api/workload.ts";
+import { childRefs, isManaged, profileOf, type Workload } from "../api/workload.ts";
 import { type Observed, observe } from "../observe/observe.ts";
 import { MigrationConfigMaps, MigrationJobs } from "../observe/watched.ts";
 import { migrationHealth } from "../status/health.ts";
@@ -46,10 +46,9 @@ async function managedHealth(
   const jobsByKey = new Map(jobs.map((job) => [keyOf(job.metadata), job]));
   const mapsByKey = new Map(maps.map((map) => [keyOf(map.metadata), map]));
   const all = workloads.map(async (workload) => {
-    const names = childNames(workload);
-    const key = (name: string): string => keyOf({ namespace: workload.metadata.namespace, name });
-    const [record, state] = [mapsByKey.get(key(names.record)), mapsByKey.get(key(names.state))];
-    const found = { workload, record, state, job: jobsByKey.get(key(names.job)), pods: undefined };
+    const refs = childRefs(workload);
+    const [record, state] = [mapsByKey.get(keyOf(refs.record)), mapsByKey.get(keyOf(refs.state))];
+    const found = { workload, record, state, job: jobsByKey.get(keyOf(refs.job)), pods: undefined };
     const listed = healthOf(observe(found, placeholderSettings), nowMs);
     // The lists leave out pods, and objects that lack our label.
     const health =

@@ -1,6 +1,4 @@
-/**
- * Records in the awaited workload's state which waiting pods were released, so that their replacements always start.
- */
+/** Lists released waiting pods in the awaited workload's state, so that their replacements always start. */
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { ConfigMap, type DaemonSet, Pod } from "../../../kube/objects/kinds.ts";

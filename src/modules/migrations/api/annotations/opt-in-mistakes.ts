@@ -1,6 +1,4 @@
-/**
- * Finds misspelt and misplaced opt-ins, so that a workload that was meant to migrate or wait is not shown as healthy.
- */
+/** Finds misspelt and misplaced opt-ins, so that such a workload is not shown as healthy. */
 import { nearest } from "../../../../formats/text.ts";
 import { CronJob } from "../../../../kube/objects/kinds.ts";
 import { enabledKey } from "../workload.ts";
