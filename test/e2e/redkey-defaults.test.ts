@@ -117,7 +117,7 @@ describe.concurrent("with default settings", () => {
     expect((await redkey.ready()).lastLoss).toBeUndefined();
   });
 
-  test("nothing holds the pods of a Redkey that has been deleted", async (t) => {
+  test("the preStop hook does not delay the pods of a Redkey that has been deleted", async (t) => {
     const redkey = redkeyIn(t, namespace, "dropped");
     await createWithKeys(redkey, { primaries: 1 });
     const isHeld = async () => (await redkey.cli(0, "config", "get", "proc-title-template")).includes("holds-keys");
@@ -127,7 +127,7 @@ describe.concurrent("with default settings", () => {
     await redkey.kubectl("delete", "statefulset", "dropped");
   });
 
-  test("nothing holds the pods of a namespace that is being deleted", async (t) => {
+  test("the preStop hook does not delay the pods of a namespace that is being deleted", async (t) => {
     const [doomed, home] = [await newNamespace(t), await newNamespace(t)];
     await installForRedkeys(home, `watchNamespaces={${doomed}}`);
     t.onTestFinished(() => helm(["uninstall", "keelson", "-n", home]));
@@ -373,7 +373,7 @@ describe.concurrent("with default settings", () => {
     expect([await policy(), await countKeys(redkey)]).toEqual([undefined, keyCount]);
   });
 
-  test("with deletePVC, claims survive what is done to the StatefulSet, and go with the Redkey", async (t) => {
+  test("with deletePVC, PVCs survive scaling or deleting the StatefulSet, and go with the Redkey", async (t) => {
     const redkey = await withRedkey(t);
     await createWithKeys(redkey, { primaries: 2, deletePVC: true, ...(await redkey.volumes(t, 2)) });
     const pvcs = () => redkey.kubectl("get", "pvc", "-o=jsonpath={..uid} {..deletionTimestamp}");
@@ -387,7 +387,7 @@ describe.concurrent("with default settings", () => {
       expect([await pvcs(), await countKeys(redkey)]).toEqual([before, keyCount]);
     }
     await redkey.kubectl("delete", "rk", "cache");
-    await until("the claims to go", async () => (await redkey.names("pvc")).length === 0);
+    await until("the PVCs to go", async () => (await redkey.names("pvc")).length === 0);
   });
 
   test.for([

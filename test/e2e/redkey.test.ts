@@ -86,7 +86,7 @@ describe.concurrent("a Redkey", () => {
     expect(await eventsOf(redkey.namespace, "cache", "WipingData")).toMatchObject([{ type: "Warning" }]);
   });
 
-  test("on volumes keeps its keys through zero, and its claims unless told otherwise", async (t) => {
+  test("on volumes keeps its keys through a scale to zero, and its PVCs unless deletePVC is set", async (t) => {
     const redkey = await withRedkey(t);
     await redkey.create({ ...(await redkey.volumes(t, 3)), deletePVC: false });
     await redkey.ready();
@@ -98,7 +98,7 @@ describe.concurrent("a Redkey", () => {
     await redkey.change({ primaries: 3 });
     await redkey.expectShape(3, 0);
     await redkey.change({ primaries: 1, deletePVC: true });
-    await until("two claims to go", async () => (await redkey.names("pvc")).length === 1);
+    await until("two PVCs to go", async () => (await redkey.names("pvc")).length === 1);
     expect(await Promise.all(keys.map((key) => redkey.cli(0, "get", key)))).toEqual(keys);
   });
 });

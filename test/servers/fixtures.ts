@@ -51,7 +51,7 @@ export async function attachReplica(cluster: RedisCluster, replica: number, prim
   await cluster.until("the replica to sync", async () => (await infoOf(cluster, replica)).master_link_status === "up");
 }
 
-/** What the planner makes of the servers as they are now, had they been so for a minute. */
+/** The planner's next step for the servers as they are now, as if they had been unchanged for a minute. */
 export async function nextStep(
   cluster: RedisCluster,
   primaries: number,
@@ -83,7 +83,7 @@ export function converge(cluster: RedisCluster, primaries: number): Promise<void
   });
 }
 
-/** Runs a step, and awaits `afterBatch` between each batch's replies and the step's sight of them. */
+/** Runs a step, and awaits `afterBatch` after each batch of commands, before the step sees the replies. */
 export async function runWithHookAfterEachBatch(
   cluster: RedisCluster,
   afterBatch: (commands: readonly string[]) => Promise<void>,

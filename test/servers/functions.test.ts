@@ -17,7 +17,7 @@ async function answersOf(cluster: RedisCluster, ordinal: number): Promise<object
 }
 
 describe.concurrent.each(engines)("function libraries on %s", (engine) => {
-  test("a new shard gets those of all its sources, and keeps none of an earlier life", async ({ start, expect }) => {
+  test("a new shard gets those of all its sources, and loses its stale ones", async ({ start, expect }) => {
     const cluster = await start([engine, engine, engine], { settings: { appendonly: "yes" } });
     await cluster.form(halves);
     for (const ordinal of [0, 1]) await load(cluster, ordinal, "shared", "new");

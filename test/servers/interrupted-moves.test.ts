@@ -16,7 +16,7 @@ function finish(cluster: RedisCluster, from: number, to: number, slots: readonly
 }
 
 describe.concurrent("the pipelined path", () => {
-  test("a spent budget stops it between windows, with no slot open", async ({ start, expect }) => {
+  test("it stops between windows at the deadline, with no slot open", async ({ start, expect }) => {
     const cluster = await start(["redis7", "redis7"]);
     await cluster.form([allSlots]);
 
@@ -48,7 +48,7 @@ describe.concurrent("the pipelined path", () => {
     expect(await entriesNotReadBack(cluster, 1, entries)).toEqual([]);
   });
 
-  test("a slot larger than a window is left open at the budget, and finished later", async ({ start, expect }) => {
+  test("a slot larger than a window is left open at the deadline, then finished", async ({ start, expect }) => {
     const cluster = await start(["redis7", "redis7"]);
     await cluster.form([allSlots]);
     const keys = keysPerWindow + 5000;

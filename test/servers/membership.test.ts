@@ -77,12 +77,12 @@ describe.concurrent.each(engines)("%s", (engine) => {
     const ceded = [[3300, 3300]] as const;
     for (const [ordinal, epoch] of [1, 3, 2].entries())
       await cluster.call(ordinal, "CLUSTER", "SET-CONFIG-EPOCH", epoch);
-    // The heir has not met the new owner, and so cannot have heard of the move. A spare slot keeps that one a primary.
+    // The replica has not met the new owner, so it cannot know of the move. A spare slot keeps that one a primary.
     await cluster.call(0, "CLUSTER", "ADDSLOTSRANGE", 0, 16_382);
     await cluster.call(2, "CLUSTER", "ADDSLOTS", 3300, 16_383);
     await cluster.call(2, "DEBUG", "POPULATE", 1, "{b}");
     await cluster.execute({ do: "meet", node: failoverTarget, others: [lost] });
-    await cluster.until("the heir to learn its primary's slots", async () =>
+    await cluster.until("the replica to learn its primary's slots", async () =>
       (await cluster.nodeState(1)).members.some(({ slots }) => slots.length > 0),
     );
     await attach(cluster);

@@ -82,7 +82,7 @@ test.concurrent.for([
 });
 
 describe.concurrent("atomic moves", () => {
-  test.for(["valkey", "redis8"] as const)("%s: one left running is taken up", async (engine, { start, expect }) => {
+  test.for(["valkey", "redis8"] as const)("%s: one left running is resumed", async (engine, { start, expect }) => {
     const cluster = await start([engine, engine]);
     await cluster.form([allSlots]);
     const entries = await writeEntries(cluster, 0, [[0, 199]]);

@@ -37,7 +37,7 @@ async function listOnOwner(cluster: RedisCluster): Promise<unknown> {
 }
 
 describe.concurrent.each(engines)("an open slot on %s", (engine) => {
-  test.for([0, 1])("keeps a write that arrives between look %i and its step", async (late, { start, expect }) => {
+  test.for([0, 1])("keeps a write made between plan %i and its step", async (late, { start, expect }) => {
     const cluster = await startWithOpenSlot(start, engine);
     const acknowledged: string[] = [];
     expect(await push(cluster, 0, "redirected")).toBe(false);

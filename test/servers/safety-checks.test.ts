@@ -18,7 +18,7 @@ function stepsFor(node: NodeRef, other: NodeRef): NodeStep[] {
   ];
 }
 
-describe.concurrent("guards", () => {
+describe.concurrent("safety checks", () => {
   test("no step touches a pod that was replaced", async ({ start, expect }) => {
     const cluster = await start(["valkey", "valkey"]);
     const clusterClient = cluster.newClusterClient({
@@ -44,7 +44,7 @@ describe.concurrent("guards", () => {
       await expect(cluster.execute(step), step.do).rejects.toThrow("pod valkey-0 no longer runs node");
   });
 
-  test("one that has lost the lead can look, but changes nothing", async ({ start, expect }) => {
+  test("an operator that has lost leadership can read, but changes nothing", async ({ start, expect }) => {
     const cluster = await start(["valkey", "valkey"]);
     const clusterClient = cluster.newClusterClient({
       beforeWrite: () => {

@@ -7,7 +7,7 @@ import { evictionWebhook } from "./controller/eviction-webhook.ts";
 import type { Reconciler } from "./controller/reconciler.ts";
 import { RedkeyMetrics } from "./metrics/metrics.ts";
 
-/** An exact version: a server can neither load nor copy the data of a later one, which a floating tag would mix in. */
+/** An exact version, since a floating tag could mix releases, and an older server cannot read a newer one's data. */
 export const defaultRedisImage = "redis:8.8.0";
 
 export interface Settings {
@@ -41,7 +41,7 @@ export function redkey({ defaultImage, operator }: Settings): Module {
   };
 }
 
-/** An operator that no selector matches is admitted by its machine's addresses. */
+/** The NetworkPolicy peers that let the operator in: its pods, or else the addresses of the machine it runs on. */
 function peersOf(operator: OperatorPods | undefined): JsonObject[] {
   if (operator !== undefined) {
     const namespaceSelector = { matchLabels: { "kubernetes.io/metadata.name": operator.namespace } };

@@ -144,7 +144,7 @@ describe.concurrent("a Redkey", () => {
     },
   );
 
-  test("on volumes waits for a shard whose claim is gone, until it is told to forget it", async (t) => {
+  test("on volumes waits for a shard whose PVC is gone, until the user forgets its node", async (t) => {
     const redkey = await running(t, { where: "volumes" });
     const id = await idOf(redkey, 1);
     await redkey.kubectl("delete", "pvc", "data-cache-1", "--wait=false");
@@ -200,7 +200,7 @@ describe.concurrent("a Redkey", () => {
 
     await tune({ reconciler: { intervalSeconds: 1 } });
     const earlier = await observations();
-    await until("more looks than the default interval allows", async () => (await observations()) > earlier + 15, {
+    await until("more reads than the default interval allows", async () => (await observations()) > earlier + 15, {
       everyMs: 1000,
     });
 

@@ -26,7 +26,7 @@ describe.concurrent("a Redkey", () => {
     await redkey.expectIntact(5, 2);
   });
 
-  test("on volumes keeps every key as replicas leave, and return to the claims they had", async (t) => {
+  test("on volumes keeps every key as replicas leave, and return to the PVCs they had", async (t) => {
     const redkey = await withRedkey(t);
     await redkey.create({ replicasPerPrimary: 1, ...(await redkey.volumes(t, 9)) });
     await redkey.ready();
@@ -159,7 +159,7 @@ describe.concurrent("a Redkey", () => {
     await until("old revisions to go", async () => /^\S+cache-3$/.test((await redkey.names("rkc")).join(" ")));
   });
 
-  test("grows its claims with no restart, keeps them when it shrinks, and its name can be used again", async (t) => {
+  test("grows its PVCs with no restart, keeps them when it shrinks, and its name can be used again", async (t) => {
     const redkey = await withRedkey(t);
     await redkey.create(await redkey.volumes(t, 3));
     await redkey.ready();

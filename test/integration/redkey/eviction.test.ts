@@ -91,7 +91,7 @@ function objectsIn(namespace) {
       until(`the webhook to know ${name}`, async () => (await evict(name, {}, { dryRun: "All" })).includes("Keelson")),
     requested: async (name) =>
       (await admin.get(Pod, { namespace, name })).metadata.annotations?.[evictionRequestedAnnotation],
-    /** Its budget selects no pod, so an eviction that the webhook allows goes through. */
+    /** Its PodDisruptionBudget selects no pod, so an eviction that the webhook allows goes through. */
     async redkey(name, pdb = "own") {
       const redkey = await admin.create(Redkey, { metadata: { namespace, name }, spec: { primaries: 1 } });
       const ownerReferences = pdb === "own" ? [controlledBy(redkey)] : [];
@@ -181,7 +181,7 @@ describe.concurrent("the eviction webhook", () => {
     expect(await evict("last", { preconditions: { uid: metadata.uid } })).toMatch(refusal);
   });
 
-  test("a write that fails or hangs, and an outage, leave the answer to the budget", async (t) => {
+  test("if its write fails or hangs, or it is down, the PodDisruptionBudget decides", async (t) => {
     const { evict, pod, known, proxy, operator } = await serve(t, await install(t), 3);
     for (const name of ["second", "third"]) await pod(name);
     await known("third");
@@ -238,7 +238,7 @@ describe.concurrent("the eviction webhook", () => {
   });
 });
 
-test("doctor goes through the webhook, evicts nothing, and fails once the API server passes it over", async (t) => {
+test("doctor probes the webhook without evicting a pod, and fails if the API server skips the webhook", async (t) => {
   const { namespace, operator, pod, requested } = await serve(t, await install(t));
   const checks = async () =>
     JSON.parse((await cli(["doctor", "-n", namespace, "-o=json"])).stdout).filter(({ check }) => check === "webhook");

@@ -112,7 +112,7 @@ describe.concurrent("a Redkey", () => {
     },
   );
 
-  test("is still looked after while an edit cannot be recorded", async (t) => {
+  test("is still repaired while its new revision is rejected", async (t) => {
     const { namespace, create, edit, stuck, waitsForPod } = await setUp(t);
     const party = await startThirdParty(t, namespace, [], ["redkeyconfigs"]);
     await create({});
@@ -126,7 +126,7 @@ describe.concurrent("a Redkey", () => {
     await until("the Secret to be back", () => admin.get(Secret, secret));
   });
 
-  test("is stuck while a policy refuses the owner that it puts on its claims", async (t) => {
+  test("is stuck while a policy refuses the owner reference on its PVCs", async (t) => {
     const { namespace, create, stuck } = await setUp(t);
     const isOwnedPvc = ({ kind, metadata }) => kind === "PersistentVolumeClaim" && metadata.ownerReferences;
     await startThirdParty(t, namespace, [refusing(isOwnedPvc)], ["persistentvolumeclaims"]);
@@ -135,7 +135,7 @@ describe.concurrent("a Redkey", () => {
     expect((await stuck()).message).toMatch(/data-db-0.*not on a Friday/);
   });
 
-  test("keeps its StatefulSet until one with larger claims would be admitted", async (t) => {
+  test("keeps its StatefulSet until one with larger PVCs would be admitted", async (t) => {
     const { namespace, ref, create, edit, limit, stuck, waitsForPod } = await setUp(t);
     const sizeOf = ({ spec }) => spec?.volumeClaimTemplates?.[0].spec.resources.requests.storage;
     const party = await startThirdParty(t, namespace, [refusing((object) => sizeOf(object) === "2Gi")], resources);
@@ -178,7 +178,7 @@ describe.concurrent("an action", () => {
     expect(changed).toEqual([]);
   });
 
-  test("does not write to a claim whose size a webhook caps, and says so", async (t) => {
+  test("does not write to a PVC whose size a webhook caps, and reports the cap", async (t) => {
     const namespace = await newNamespace(t);
     const spec = { accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } };
     const object = await admin.create(PersistentVolumeClaims, { metadata: { namespace, name: "data-db-0" }, spec });

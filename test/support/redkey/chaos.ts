@@ -25,7 +25,7 @@ const operations = ["scale", "scale", "upgrade", "rotation", "drain", "drain", "
 type Operation = (typeof operations)[number];
 const faults = ["none", "operatorKill", "podDeletion", "podKill", "cut", "operatorAndPodKill", "drain"] as const;
 type Fault = (typeof faults)[number];
-/** These touch no server, so they cannot excuse a loss in a drain or a restart of a full server. */
+/** These faults touch no server, so a loss during a drain or a fill is never expected. */
 const operatorFaults = ["none", "operatorKill"] as const;
 const killingFaults: readonly Fault[] = ["podKill", "operatorAndPodKill"];
 const memoryLimitMiB = 128;
@@ -92,7 +92,7 @@ export class Chaos {
     const { lost, acknowledged, confirmed, errors } = await redkey.readBackOnceWriting({ forgetLost: true });
     // During a failover upgrade a shard in memory has only its primary for a while.
     const hasSingleCopies = where === "memory" && (replicas === 0 || isByFailover);
-    // A loss that the status does not report is never excused.
+    // A loss that the status does not report is always a failure.
     const killedOnlyCopy =
       killingFaults.includes(fault) && hasSingleCopies && (await this.#lastLossTime()) !== lossBefore;
     this.#count(isByFailover ? "failoverUpgrade" : operation, 1);
@@ -156,7 +156,7 @@ export class Chaos {
     await redkey.usePassword(password);
   }
 
-  /** Once in any case, and again while the operation lasts. */
+  /** Injects the fault once, and up to twice more while the operation lasts. */
   async #injectFaults(fault: Fault, delayMs: number, pick: number): Promise<void> {
     for (let attempt = 1; attempt <= 3 && fault !== "none"; attempt++) {
       await pause(attempt === 1 ? delayMs : 5000 + delayMs);

@@ -1,4 +1,4 @@
-/** What can befall a Redkey's pods and its operator. */
+/** Faults to inject into a Redkey's pods and its operator. */
 import assert from "node:assert/strict";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
@@ -22,7 +22,7 @@ const supervisor = `
   process.on("SIGTERM", () => process.exit());
   start();`;
 
-/** With `killsEachStep` it dies as it begins its second step, so each life sees one through. That needs debug logs. */
+/** With `killsEachStep` each operator process is killed as it begins its second step. That needs debug logs. */
 export async function superviseOperator(redkey: RedkeyFixture, { killsEachStep = false } = {}): Promise<void> {
   const path = "/spec/template/spec/containers/0";
   const patch = [
@@ -54,7 +54,7 @@ export async function operatorPods({ namespace }: RedkeyFixture): Promise<Pod[]>
   return admin.list(Pod, { namespace, labelSelector: { matchLabels: { "app.kubernetes.io/name": "keelson" } } });
 }
 
-/** For a spec. The first process of a container takes no SIGKILL from inside it, so the server must not be the first. */
+/** An override that lets a test kill the server. PID 1 of a container ignores SIGKILL from inside it. */
 export const killable = { statefulSet: { spec: { template: { spec: { shareProcessNamespace: true } } } } };
 
 /** After `-KILL` its container starts again at the same address. */

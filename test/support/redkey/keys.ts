@@ -1,4 +1,4 @@
-/** A known set of keys, to be counted after whatever befalls a Redkey. */
+/** A known set of keys, to count after a fault or an edit. */
 import assert from "node:assert/strict";
 import type { RedkeyFixture } from "./redkey-fixture.ts";
 

@@ -16,7 +16,7 @@ export interface ClusterOptions {
   readonly signal?: AbortSignal;
 }
 
-/** Real servers, a `ClusterClient` for them, and what that logged. Servers are named by their ordinals. */
+/** Real servers, a `ClusterClient` for them, and its log. Servers are named by their ordinals. */
 export class RedisCluster {
   readonly servers: readonly RedisServer[];
   readonly port: number;

@@ -1,4 +1,4 @@
-/** A Redkey in a namespace of its own, with Keelson as a pod beside it, and the means to judge it from outside. */
+/** A Redkey in its own namespace, with Keelson running as a pod, and checks that use only kubectl and redis-cli. */
 import assert from "node:assert/strict";
 import { chmod, mkdir } from "node:fs/promises";
 import { join } from "node:path";
@@ -303,7 +303,7 @@ export class RedkeyFixture {
     return { ephemeral: false, storage: "1Gi", storageClassName };
   }
 
-  /** A volume is not bound again once its claim is deleted, so a long run needs new ones. In memory this does nothing. */
+  /** A volume is not bound again once its PVC is deleted, so a long run needs new ones. In memory this does nothing. */
   async keepSpareVolumes(count: number): Promise<void> {
     if (this.#addVolume === undefined) return;
     const all = await admin.list(kind<{ spec: { claimRef?: object } }>("v1", "PersistentVolume"));

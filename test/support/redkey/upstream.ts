@@ -1,4 +1,4 @@
-/** A running cluster as Redkey Operator and its agent leave one, written from their source since they cannot be run. */
+/** Builds a running cluster as Redkey Operator and Robin would leave it, following their source code. */
 import { createHash } from "node:crypto";
 import { ConfigMap, Deployment, StatefulSet } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy, type KubeObject } from "../../../src/kube/objects/object.ts";

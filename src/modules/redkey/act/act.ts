@@ -26,15 +26,15 @@ export interface ActDependencies {
   readonly history: ActionHistory;
 }
 
-/** What failed without stopping the other actions. */
+/** Failures that did not stop the remaining actions. */
 export interface SkippedActions {
-  /** Why a claim cannot grow. */
+  /** Why a PersistentVolumeClaim cannot be expanded. */
   readonly cannotExpand?: string;
   /** The API server's refusal of an optional write. */
   readonly rejection?: BlockedReason;
 }
 
-/** A move pauses this often, so that its progress shows, and a pause, a drain or a newer revision is noticed. */
+/** A slot migration returns this often, to update the status and to notice a pause, a drain or a new revision. */
 const stepTimeLimitMs = 5000;
 
 /** Throws `BlockedError` for what the user has to correct. */
@@ -91,7 +91,7 @@ async function reload(
   dependencies: ActDependencies,
 ): Promise<void> {
   const { context, clusterClient, session, history } = dependencies;
-  // Nothing would take the change back from the first server if the file could not follow.
+  // Dry-run the ConfigMap first: if it were rejected later, nothing would undo the change on the first server.
   for (const write of file) await dryRunApply(write, context);
   for (const [index, pod] of pods.entries()) {
     const answer = await clusterClient.configSet(pod, pairs, session);

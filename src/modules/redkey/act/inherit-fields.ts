@@ -6,8 +6,8 @@ import type { Kind, KubeObject } from "../../../kube/objects/object.ts";
 const manager = "keelson-redkey";
 
 /**
- * Makes the fields that an object's creator wrote count as applied by us, and resolves to its resource version after
- * that. Otherwise an apply could never remove one of them, such as a sidecar that an override no longer has.
+ * Transfers the managed fields of an adopted object from its creator to Keelson, and resolves to the new resource
+ * version. Otherwise server-side apply could never remove those fields, such as a sidecar dropped from an override.
  */
 export async function inheritFields(client: Client, kind: Kind, { metadata }: KubeObject): Promise<string> {
   const live = await client.get(kind, metadata);

@@ -19,7 +19,7 @@ import { inheritFields } from "./inherit-fields.ts";
 
 type Of<Name> = Extract<Action, { do: Name }>;
 
-/** Only while the object is as it was read. */
+/** Fails with a conflict if the object has changed since it was read. */
 export async function applyObject(
   { key, manifest, live }: Of<"apply">,
   { client }: ReconcileContext,
@@ -40,12 +40,12 @@ export function dryRunApply(
   return client.apply(objectKinds[key].kind, manifest as never, { force: true, dryRun: true }).catch(asRejection);
 }
 
-/** Admission comes before the check of the name, so a conflict means that it was admitted. */
+/** The API server runs admission before it checks the name, so a conflict means that the StatefulSet is allowed. */
 export async function trySuccessor({ manifest }: Of<"trySuccessor">, { client }: ReconcileContext): Promise<void> {
   try {
     await client.create(StatefulSet, manifest as never, { dryRun: true });
   } catch (error) {
-    // A quota that is just full has room once the present one has gone.
+    // A quota that is exactly full has room again once the current StatefulSet is deleted.
     const isJustFull = /exceeded quota: .* used: (\S+), limited: \1$/.test(messageOf(error));
     if (!hasCode(error, 409) && !isJustFull) asRejection(error);
   }
@@ -70,14 +70,14 @@ export function deleteObject(
   return client.delete(object, object.metadata, { propagationPolicy: propagation ?? "Background", preconditions });
 }
 
-/** Resolves to why it cannot grow, if it cannot. That stops nothing else, since the spec can never go back. */
+/** Resolves to the reason if the PVC cannot grow. It does not throw, since `storage` cannot be lowered again. */
 export async function expandPvc(
   { object, storage }: Of<"expand">,
   { client }: ReconcileContext,
 ): Promise<string | undefined> {
   const patch = { metadata: { uid: object.metadata.uid }, spec: { resources: { requests: { storage } } } };
   try {
-    // A webhook that caps the size would otherwise be asked again after each write that it has changed.
+    // Dry-run first. If a webhook caps the size, each real write would trigger another reconcile and another write.
     const tried = await client.patch<PersistentVolumeClaim>(object, object.metadata, "merge", patch, { dryRun: true });
     const granted = tried.spec?.resources?.requests?.storage ?? storage;
     if ((compareQuantities(granted, storage) ?? 0) < 0)
@@ -90,7 +90,7 @@ export async function expandPvc(
   }
 }
 
-/** What the user is to be told, if the API server has refused a write, as a quota or a policy does. */
+/** The error to show the user if the API server rejected a write, for example under a quota or a policy. */
 export function rejectionIn(error: unknown): BlockedError | undefined {
   // An apply with a field that the kind does not have is answered with 500.
   const isRejected =

@@ -1,4 +1,4 @@
-/** What Keelson records of a Redkey: its revisions, their statuses and its own. */
+/** Creates, updates and deletes a Redkey's revisions, and writes its status. One store lasts for one reconcile. */
 import { timestamp } from "../../../formats/time.ts";
 import { hasCode, ignoring } from "../../../kube/errors.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
@@ -18,7 +18,7 @@ import { redkeyStatusOf } from "../status/redkey-status.ts";
 import { rejectionIn } from "./kubernetes-writes.ts";
 
 export class RevisionStore {
-  /** Both follow this reconcile's own writes. */
+  /** Both are updated after each write, so later steps of this reconcile see the result. */
   redkey: Redkey;
   revisions: Revision[];
   readonly #context: ReconcileContext;
@@ -35,8 +35,8 @@ export class RevisionStore {
   }
 
   /**
-   * Records the spec, supersedes, starts and cleans up, until the queue needs nothing more. Resolves to the API server's
-   * refusal if the spec cannot be recorded. No revision is started then, and the active one stays so.
+   * Applies the queue's steps (create, supersede, start, delete) until none is left. If the API server rejects the new
+   * revision, it resolves to the reason, and the active revision stays active.
    */
   async advanceQueue(): Promise<BlockedReason | undefined> {
     const { spec, status, metadata } = this.redkey;
@@ -58,7 +58,7 @@ export class RevisionStore {
         } catch (error) {
           const rejection = rejectionIn(error);
           if (rejection === undefined) throw error;
-          // A quota may be waiting for the room that these take.
+          // The rejection may come from a quota, which deleting obsolete revisions frees.
           for (const revision of obsoleteRevisions(this.revisions)) await this.deleteRevision(revision);
           return rejection;
         }
@@ -68,7 +68,7 @@ export class RevisionStore {
         this.#metrics.cleanups.inc();
       } else {
         const { revision, phase } = step;
-        // It takes over what is known of the servers, so that they never seem to vanish.
+        // A revision that starts inherits `status.nodes`, so that the Redkey's status never shows no servers.
         const nodes =
           phase === "InProgress"
             ? (this.revisions.findLast(({ status }) => status?.pinned)?.status?.nodes ?? {})
@@ -104,7 +104,7 @@ export class RevisionStore {
     await this.#replaceStatus({ ...status, lastLoss: { time: timestamp(Date.now()), message } });
   }
 
-  /** On condition that it is as it was read, so that a `Maintenance` written meanwhile is never overwritten. */
+  /** Fails if the revision has changed since it was read, so a user's `Maintenance` is never overwritten. */
   async writeRevision(revision: Revision, status: RevisionStatus): Promise<void> {
     const written = await writeStatus(this.#context.client, revision, status);
     this.revisions = this.revisions.map((one) => (one === revision ? written : one));
@@ -132,7 +132,7 @@ export class RevisionStore {
     const metadata = metadataFor(spec);
     const creating = client.create(RedkeyConfig, { metadata, spec } as never).catch((error: unknown) => {
       if (!hasCode(error, 422)) throw error;
-      // A label that no object can bear is reported by the revision, which must exist for that.
+      // An invalid label must be reported in the revision's status, so create the revision without labels.
       const bare = metadataFor({ ...spec, labels: undefined, annotations: undefined });
       return client.create(RedkeyConfig, { metadata: bare, spec } as never);
     });

@@ -5,7 +5,10 @@ import { isOwnedBy } from "../observe/objects.ts";
 import { Robins } from "../observe/watched.ts";
 import { deleteObject } from "./kubernetes-writes.ts";
 
-/** Resolves to whether Redkey Operator's agent is gone, its pod too. Until then the servers and the revisions are its own. */
+/**
+ * Deletes Robin, the agent that Redkey Operator runs beside each cluster. Resolves to true once its Deployment and pod
+ * are gone. Until then Robin controls the servers and the revisions.
+ */
 export async function stopRobin(redkey: Redkey, context: ReconcileContext, isPaused: boolean): Promise<boolean> {
   const { namespace, name } = redkey.metadata;
   const object = context.cache.get(Robins, { namespace, name: `${name}${robinSuffix}` });

@@ -4,7 +4,7 @@ export interface BlockedReason {
   readonly message: string;
 }
 
-/** Nothing more is done until the cause is gone, or a newer revision comes. The message never holds a password. */
+/** Blocks the revision until the user removes the cause or edits the Redkey. The message never holds a password. */
 export class BlockedError extends Error {
   override readonly name = "BlockedError";
   readonly reason: string;

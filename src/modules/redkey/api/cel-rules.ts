@@ -1,12 +1,12 @@
 /**
- * Admission rules. They read defaulted fields without `has()`, and loop over nothing, so that even with strings of
- * unbounded length each stays well inside the API server's cost limit.
+ * The CRD's CEL validation rules. They read defaulted fields without `has()` and contain no loops, so each stays well
+ * inside the API server's cost limit even with strings of unbounded length.
  */
 import { admittedIf } from "../../../kube/objects/custom-kind.ts";
 
 export const immutable = admittedIf({ rule: "oldSelf == self", message: "cannot change once the Redkey exists" });
 
-// No claim can have been made from text that is not a quantity, so any size may correct it.
+// No PVC can have been created from an invalid quantity, so any size may replace one.
 export const neverShrinks = admittedIf({
   rule: "oldSelf == self || (isQuantity(self) && (!isQuantity(oldSelf) || !quantity(self).isLessThan(quantity(oldSelf))))",
   message: "may grow but not shrink; give a quantity no smaller than the present one",
@@ -43,7 +43,7 @@ const isScalingFromZero = [
 
 const lastReplicas = "oldSelf.status.lastAppliedReplicasPerPrimary";
 
-/** Volumes remember their slots and roles, so only the layout that wrote them can read them all back. */
+/** Volumes store each node's slots and role, so all data comes back only with the same number of nodes. */
 export const scalesFromZeroToLastSize = admittedIf(
   {
     rule: `(${isScalingFromZero}) ? self.spec.primaries == oldSelf.status.lastAppliedPrimaries : true`,

@@ -1,4 +1,4 @@
-/** The names and places on which the configuration, the pods and the operator must agree. */
+/** Ports, paths, object names and annotations that redis.conf, the pod template and the operator must agree on. */
 
 export const clientPort = 6379;
 export const gossipPort = 16379;
@@ -27,14 +27,14 @@ export function pdbName(name: string): string {
 
 /** A pod is Ready only while the operator keeps this condition true. */
 export const servingCondition = "keelson.dev/has-keys";
-/** On a pod whose scratch folder outlives its container: names the nodes.conf that the next container starts with. */
+/** On a pod whose /tmp is a volume: the suffix of the nodes.conf that the next container starts with. */
 export const nextStartAnnotation = "keelson.dev/next-start";
 export const nextStartVariable = "KEELSON_START";
 /** Kubernetes gives each pod of a StatefulSet this label. */
 export const podNameLabel = "statefulset.kubernetes.io/pod-name";
 /** On an object: a hash of what was last applied to it. */
 export const hashAnnotation = "keelson.dev/applied";
-/** On the StatefulSet and on its pods: a hash of the pinned template that each has. */
+/** On the StatefulSet and its pods: the hash of the stored pod template that each was made from. */
 export const templateAnnotation = "keelson.dev/pod-template";
-/** On the StatefulSet: the size that its claim template was asked to have, whatever a webhook has made of that. */
+/** On the StatefulSet: the size requested for its PVC template, before any webhook changed it. */
 export const storageAnnotation = "keelson.dev/storage";

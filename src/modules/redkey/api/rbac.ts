@@ -22,5 +22,5 @@ export const requiredRights: readonly RbacRule[] = [
   { group: "", resource: "persistentvolumeclaims", verbs: [...read, "patch", "delete"] },
 ];
 
-/** Optional, and across the cluster: a cordoned node announces a drain even where no webhook does. */
+/** Optional and cluster-wide. Watching cordoned nodes reveals a drain even without the eviction webhook. */
 export const nodeRights: readonly RbacRule[] = [{ group: "", resource: "nodes", verbs: ["list", "watch"] }];

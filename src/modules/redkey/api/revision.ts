@@ -14,12 +14,12 @@ export function lastApplied(revisions: readonly Revision[]): Revision | undefine
   return revisions.findLast((revision) => phaseOf(revision) === "Applied");
 }
 
-/** The one that says what the cluster is to be now. */
+/** The revision in progress, or else the last applied one. */
 export function activeRevision(revisions: readonly Revision[]): Revision | undefined {
   return revisions.find((revision) => phaseOf(revision) === "InProgress") ?? lastApplied(revisions);
 }
 
-/** Those before the last applied one. */
+/** The revisions before the last applied one. */
 export function obsoleteRevisions(revisions: readonly Revision[]): Revision[] {
   const applied = lastApplied(revisions);
   return applied === undefined ? [] : revisions.slice(0, revisions.indexOf(applied));

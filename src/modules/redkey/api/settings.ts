@@ -1,4 +1,4 @@
-/** The fields that a Redkey hands on to its revisions, without the defaults and rules in which the two kinds differ. */
+/** The spec fields that Redkey and RedkeyConfig share. Each kind adds its own defaults and rules in schema.ts. */
 import * as z from "zod/mini";
 import { anyObject, described, int32, intOrString, optional, textMap } from "../../../kube/objects/custom-kind.ts";
 

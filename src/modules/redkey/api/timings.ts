@@ -1,3 +1,4 @@
+/** Intervals and timeouts from `spec.robin.config`, with their defaults. */
 import type { RevisionSpec } from "./schema.ts";
 
 export interface Timings {

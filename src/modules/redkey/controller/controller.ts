@@ -1,3 +1,4 @@
+/** The Redkey controller. Each reconcile advances the queue of revisions, then reconciles the active revision. */
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import {
@@ -42,11 +43,11 @@ export function redkeyController(
     reconcilers.delete(keyOf(ref));
     metrics.forget(ref);
   };
-  /** Resolves to how soon to look again. */
+  /** Resolves to the delay before the next reconcile, in milliseconds. */
   const work = async (store: RevisionStore, context: ReconcileContext): Promise<number> => {
     const { metadata, spec } = store.redkey;
     const isPaused = spec?.paused === true || isInMaintenance(store.revisions);
-    // Until then the Redkey, and so its status, is Redkey Operator's.
+    // While Robin runs, the Redkey and its status still belong to Redkey Operator.
     if (!(await stopRobin(store.redkey, context, isPaused))) return Number.POSITIVE_INFINITY;
     if (store.revisions.length === 0) checkName(metadata.name);
     const rejection = await store.advanceQueue();
@@ -78,7 +79,7 @@ export function redkeyController(
       related(PersistentVolumeClaims, (pvc) => [redkeyOf(pvc)]),
       related(CordonedNodes, ({ metadata }, cache) => cache.byIndex(Pods, byNode, metadata.name).map(redkeyOf)),
     ],
-    // A cluster that cannot be reached holds a worker only for the time of a connect, and there are many workers.
+    // High, because each unreachable cluster blocks a worker until its connections time out.
     concurrency: 32,
     backoff: { minMs: 20, maxMs: maxBackOffMs },
     health: redkeyHealth,
@@ -95,7 +96,7 @@ export function redkeyController(
       } catch (error) {
         if (hasCode(error, 409)) throw error;
         const reason = error instanceof BlockedError ? error.reason : "ReconcileFailed";
-        // The status may be just as impossible to write, and the first error is the one to report.
+        // This write may fail too. The first error is the one to report.
         await store.writeStatus({ reason, message: safeMessageOf(error) }).catch(() => undefined);
         if (error instanceof BlockedError) return done();
         throw error;

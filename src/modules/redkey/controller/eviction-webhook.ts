@@ -1,6 +1,7 @@
 /**
- * Tells the controller that someone wants a server's pod evicted. The Redkey's PodDisruptionBudget is what protects the
- * keys, so every doubt and every failure here ends in "allowed", which leaves the answer to that budget.
+ * Annotates a server's pod when someone tries to evict it, so that the controller moves its keys. The
+ * PodDisruptionBudget is what protects the keys, so on any failure this webhook allows the request and leaves the
+ * answer to the PDB.
  */
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
@@ -54,7 +55,7 @@ async function reviewEviction(
   const nowMs = Date.now();
   if (!isDryRun && !wasRequestedLately(pod, nowMs)) {
     const annotations = { [evictionRequestedAnnotation]: new Date(nowMs).toISOString() };
-    // The UID keeps the request off a pod that has taken this one's name since the cache saw it.
+    // The UID keeps the annotation off a newer pod of the same name.
     await client
       .with({ fieldManager: "keelson-redkey-evictions" })
       .patch(Pod, pod.metadata, "merge", { metadata: { uid: pod.metadata.uid, annotations } });

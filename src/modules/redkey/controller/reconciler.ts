@@ -30,7 +30,10 @@ interface Outcome {
 /** A step that has kept failing for longer shows as an Error. */
 const transientFailureMs = 30_000;
 
-/** Observes, decides and acts for one Redkey. Losing it costs new connections, and restarts the clock of a stall. */
+/**
+ * Observes, decides and acts for one Redkey. It lives across reconciles, but holds only connections, timers and
+ * `ActionHistory`, so nothing is lost when the operator restarts.
+ */
 export class Reconciler {
   readonly uid: string;
   readonly #clusterClient: ClusterClient;
@@ -63,15 +66,15 @@ export class Reconciler {
     this.#collector.removeSeries();
   }
 
-  /** For a Redkey that has been deleted. If this fails, its pods only take longer to stop. */
+  /** Releases the preStop hooks of a deleted Redkey. If that fails, its pods only take longer to stop. */
   async closeAfterDeletion(): Promise<void> {
-    // At once, since a new Redkey of this name may publish its series while the marks are being taken off.
+    // First, since a new Redkey of this name may publish its series while the stop marks are being cleared.
     this.#collector.removeSeries();
     await this.#clearStopMarks?.().catch(() => undefined);
     this.#clusterClient.close();
   }
 
-  /** Takes the active revision one step on, writes its status, and resolves to how soon to look again. */
+  /** Advances the active revision by one step, writes its status, and resolves to the requeue delay. */
   async reconcile(subject: Omit<Subject, "history">, store: RevisionStore, context: ReconcileContext): Promise<number> {
     const { active, isPaused } = subject;
     this.#context = context;
@@ -109,12 +112,12 @@ export class Reconciler {
     return Math.max(0, Math.min(delayMs, overlapMs, this.#collector.dueInMs));
   }
 
-  /** Resolves to the decision that stands once its actions have been tried. */
+  /** Runs the actions. Resolves to the decision to report, which differs from `decision` if an action failed. */
   async #carryOut(observed: Observed, decision: Decision, dependencies: ActDependencies): Promise<Outcome> {
     try {
       const { cannotExpand, rejection } = await act(decision.actions, dependencies);
       if (decision.refusal === undefined) this.#failingSinceMs = undefined;
-      // Once may only mean that the object had just been replaced.
+      // A single rejection may only mean that the object was just replaced, so report the second.
       const isRepeated = rejection !== undefined && this.#wasRejected;
       this.#wasRejected = rejection !== undefined;
       return {
@@ -130,7 +133,7 @@ export class Reconciler {
       if (this.#failingSinceMs === undefined)
         dependencies.context.log.info({ error: failure.message }, "a step failed");
       this.#failingSinceMs ??= performance.now();
-      // A server that goes away in the middle of a step is no more than a reason to look again.
+      // A server can disappear in the middle of a step, so a failure is retried before it is reported.
       const isLasting = error instanceof BlockedError || performance.now() - this.#failingSinceMs > transientFailureMs;
       if (isLasting && decision.refusal === undefined)
         return this.#carryOut(observed, decide(observed, failure), dependencies);
@@ -144,7 +147,7 @@ export class Reconciler {
     const servers = pods.map(({ uid, node, server, isBeingDrained, evictableSinceMs }) => [
       server && uid,
       node?.members.length,
-      // A reset that is repeated gives a new ID each time, which is no progress.
+      // Leave the node ID out: a repeated reset changes it each time without making progress.
       { ...ownEntryOf(node), id: undefined },
       server?.replication?.isSynced,
       isBeingDrained,

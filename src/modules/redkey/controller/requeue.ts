@@ -1,7 +1,7 @@
 import type { Timings } from "../api/timings.ts";
 import type { Decision } from "../decide/common/decision.ts";
 import type { Observed } from "../observe/observed.ts";
-/** A step that is settling is polled closely at first. The spec's intervals are only ceilings, as events come sooner. */
+/** The delay before the next reconcile. It starts short while a step settles, and the spec's intervals cap it. */
 export function requeueDelayMs(
   timings: Timings,
   { isApplied, isPaused, unchangedMs }: Observed,

@@ -92,7 +92,7 @@ describe("maxmemory", () => {
 describe("a primary that has restarted empty", () => {
   const restarted = { keys: 0, config: { "repl-diskless-sync-delay": closedSyncGateDelay } };
 
-  test("stays behind its gate, and its replica takes over", () => {
+  test("keeps its sync gate closed, and its replica takes over", () => {
     const snapshot = withServer(withServer(snapshotOf(replicated), "db-0", restarted), "db-2", {
       replication: { isSynced: false },
     });
@@ -103,7 +103,7 @@ describe("a primary that has restarted empty", () => {
     ]);
   });
 
-  test("stays behind it, with no loss told, until it has heard that its replica took over", () => {
+  test("keeps its sync gate closed, and reports no loss, until it hears that its replica took over", () => {
     const snapshot = withServer(snapshotOf(replicated), "db-0", restarted);
     const [{ node: old }, failoverTarget] = [snapshot.replies.get("db-0"), snapshot.replies.get("db-2")];
     const { slots } = old.members.find(({ id }) => id === old.id);
@@ -117,7 +117,7 @@ describe("a primary that has restarted empty", () => {
     expect([settingsOf(snapshot, "db-0"), decide(observedFrom(snapshot)).loss]).toEqual([{}, undefined]);
   });
 
-  test("with no replica is admitted, and the loss is told", () => {
+  test("with no replica has its sync gate opened, and the loss is reported", () => {
     const snapshot = withServer(snapshotOf({}), "db-0", restarted);
     expect(settingsOf(snapshot, "db-0")).toMatchObject({
       "repl-diskless-sync-delay": "0",
@@ -168,12 +168,12 @@ describe("an eviction", () => {
     ]);
   });
 
-  test("that someone asks for comes before one that a cordon only announces, under the user's own budget", () => {
+  test("that was requested goes before a pod that is only cordoned, under spec.pdb", () => {
     const snapshot = withPods(snapshotOf({ ...replicated, pdb: { enabled: true } }), ["db-2"], labelled);
     expect(labelsOf(cordoned(withPods(snapshot, ["db-3"], requested), "db-2"))).toEqual([["db-2", null]]);
   });
 
-  test("that a cordon only announces is not carried out for an edit that needs no pod to go", () => {
+  test("of a cordoned pod is not carried out for an edit that replaces no pod", () => {
     const snapshot = cordoned(withPods(snapshotOf(replicated), ["db-2"], labelled), "db-2");
     expect(decide(observedDuring({ ...snapshot, nowMs: 60_000 }, { annotations: { a: "b" } })).actions).toEqual([]);
   });
@@ -219,10 +219,16 @@ describe("the mark for the preStop hook", () => {
     ],
     ["goes on a standalone server", { mode: "standalone", primaries: 1 }, { "db-0": "" }, [], { "db-0": holds }],
     ["is not for volumes", { ephemeral: false, storage: "1Gi" }, { "db-0": "" }, [], {}],
-    ["goes with the budget", { pdb: { enabled: false } }, { "db-0": holds }, ["db-0"], { "db-0": "" }],
+    ["is removed without a PDB", { pdb: { enabled: false } }, { "db-0": holds }, ["db-0"], { "db-0": "" }],
     ["asks for more time once a pod can take the keys", replicated, { "db-0": holds }, ["db-0"], { "db-0": moving }],
-    ["asks for none while no pod can", { primaries: 2 }, { "db-0": moving }, ["db-0"], { "db-0": holds }],
-    ["leaves a deleted pod that has handed over", replicated, { "db-2": moving }, ["db-2"], { "db-2": "" }],
+    [
+      "asks for no time while no pod can take the keys",
+      { primaries: 2 },
+      { "db-0": moving },
+      ["db-0"],
+      { "db-0": holds },
+    ],
+    ["is removed from a deleted pod that has failed over", replicated, { "db-2": moving }, ["db-2"], { "db-2": "" }],
     ["does not go on a server that is already stopping", replicated, { "db-0": "" }, ["db-0"], {}],
   ])("%s", (_, spec, marks, deleted, wanted) => {
     const snapshot = withMetadata(marked(snapshotOf(spec), marks), deleted, { deletionTimestamp });
@@ -240,7 +246,7 @@ describe("the mark for the preStop hook", () => {
     expect(marksOf(decide(observedFrom(paused)))).toEqual([["db-0", title(mark)]]);
   });
 
-  test("leaves a pod before Keelson itself deletes it", () => {
+  test("is removed before Keelson itself deletes a pod", () => {
     const labels = { "keelson.dev/evictable": "0" };
     const annotations = { "keelson.dev/eviction-requested": new Date(0).toISOString() };
     const snapshot = withPods(marked(snapshotOf(replicated), { "db-2": holds }), ["db-2"], { labels, annotations });
@@ -279,7 +285,7 @@ describe("the mark for the preStop hook", () => {
     expect(marksOf(decide(observedDuring(snapshot, { primaries: 0 })))).toEqual([["db-0", title("")]]);
   });
 
-  test("makes a deleted primary hand over, whatever the user's own budget says", () => {
+  test("makes a deleted primary fail over, whatever spec.pdb says", () => {
     const snapshot = marked(snapshotOf({ ...replicated, pdb: { enabled: true, pdbSizeAvailable: 4 } }), {
       "db-0": moving,
     });
@@ -302,7 +308,7 @@ describe("the mark for the preStop hook", () => {
   });
 });
 
-test("a wipe that an earlier release recorded on the strength of purgeKeysOnRebalance is not carried out", () => {
+test("a wipe that an earlier release recorded because of purgeKeysOnRebalance is not carried out", () => {
   const snapshot = snapshotOf({});
   const storing = observedDuring(snapshot, { image: "other" });
   const wipes = storing.pods.map(({ uid }) => uid);
@@ -322,7 +328,7 @@ test.each([
   expect(statusUpdate.pinned.podTemplate.spec.containers[0].image).toBe(image);
 });
 
-test("a Redkey that runs with a maxmemory which would now be refused is still looked after, under a lower one", () => {
+test("a running Redkey whose maxmemory would now be refused gets a lower one, and is not blocked", () => {
   const snapshot = withServer(snapshotOf(limited), "db-0", { maxBytes: 90 * mebibyte });
   const active = { ...snapshot.active, spec: { ...snapshot.active.spec, redisConfig: "maxmemory 90mb" } };
   const earlier = { ...snapshot, active, revisions: [active] };
@@ -348,7 +354,7 @@ test.each([
   expect(decide(observedFrom({ ...snapshot, redkey, foreign })).refusal?.reason).toBe(reason);
 });
 
-test("a Redkey that is refused before it has a StatefulSet does not take the claims that it finds", () => {
+test("a Redkey that is blocked before it has a StatefulSet does not take ownership of existing PVCs", () => {
   const snapshot = snapshotOf({ ephemeral: false, storage: "1Gi", deletePVC: true });
   const pvcs = [{ kind: "PersistentVolumeClaim", metadata: { name: "data-db-0" } }];
   const foreign = { service: { kind: "Service", metadata: { name: "db" } } };

@@ -1,4 +1,4 @@
-/** The one decision about a Redkey. It does no I/O and reads no clock; the operator and `keelson redkey plan` call it. */
+/** Decides the next step for a Redkey. It does no I/O and reads no clock. The operator and the preview both call it. */
 import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
 import type { Observed } from "../observe/observed.ts";
 import { currentStage, type Decision, finished, optional } from "./common/decision.ts";
@@ -14,7 +14,7 @@ import { repair } from "./revision/repair.ts";
 import { scaleToZero } from "./revision/scale-to-zero.ts";
 import { lossInRestart } from "./servers/data-loss.ts";
 
-/** `rejection`: what the API server or a server has just said to an action of the last decision. */
+/** `rejection`: why the API server or a Redis server just rejected an action of the previous decision. */
 export function decide(observed: Observed, rejection?: BlockedReason): Decision {
   const planned = observed.isPaused ? decideWhilePaused(observed) : decideRevision(observed, rejection);
   const safeToRemove = podsSafeToRemove(observed, planned);
@@ -32,7 +32,7 @@ export function decide(observed: Observed, rejection?: BlockedReason): Decision 
   };
 }
 
-/** Pausing stops changes to the servers, but neither observation nor the guard against evictions. */
+/** A pause stops changes to the servers. The status and the PodDisruptionBudget are still kept up to date. */
 function decideWhilePaused(observed: Observed): Decision {
   const { is, reason, message, loss } = repair(observed);
   const actions = optional(ensurePdb(observed));
@@ -45,7 +45,7 @@ function decideRevision(observed: Observed, rejection: BlockedReason | undefined
     if (observed.spec.primaries === 0) return scaleToZero(observed);
     const decision = checkRevision(observed) ?? advance(observed);
     if (decision.is !== "waiting" || decision.isPlanned || decision.actions.length > 0) return decision;
-    // However long the revision waits, a drain must finish and a lost primary must be replaced.
+    // While the revision waits, repairs go on: a drain must finish and a lost primary must be replaced.
     const { actions, loss, receivers } = repair(observed, { keepsSize: true });
     return { ...decision, actions, loss, receivers };
   } catch (error) {
@@ -55,7 +55,7 @@ function decideRevision(observed: Observed, rejection: BlockedReason | undefined
 }
 
 function decideWhileBlocked(observed: Observed, { reason, message }: BlockedReason): Decision {
-  // What a later release has stored may mean something that this one would undo.
+  // An unknown format comes from a later Keelson, whose work a repair by this one could undo.
   const repairing = reason === "UnknownFormat" ? finished : repair(observed);
   return { ...repairing, ...currentStage(observed), statusUpdate: undefined, refusal: { reason, message } };
 }

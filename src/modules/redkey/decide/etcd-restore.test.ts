@@ -28,7 +28,7 @@ describe("to before a scale-out from three shards to four", () => {
     expect(withRequiredFields({}, {})).toMatchObject(untouched);
   });
 
-  test("on volumes it keeps its slots and its claim after that too", () => {
+  test("on volumes the fourth keeps its slots and its PVC after its server has stopped", () => {
     expect(withRequiredFields(onVolumes, dead)).toMatchObject(untouched);
   });
 

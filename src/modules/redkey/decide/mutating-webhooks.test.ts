@@ -27,7 +27,7 @@ test("a pod that cannot start from an edit of the StatefulSet by hand is replace
   expect(decide(observedFrom(snapshot)).actions).toMatchObject([{ do: "delete", object: pod }]);
 });
 
-test("a template that was pinned with no hash in it stays as it is for an edit that renders the same", () => {
+test("a template stored without a hash is kept for an edit that renders the same", () => {
   const snapshot = copyOf({});
   const { podTemplate } = snapshot.active.status.pinned;
   for (const { metadata } of [podTemplate, snapshot.objects.statefulSet.spec.template])
@@ -55,7 +55,7 @@ test("in an upgrade, a current pod that lacks its template's hash is given it, a
   ]);
 });
 
-test("a StatefulSet is not made again because its claim template was given less than was asked", () => {
+test("a StatefulSet is not recreated because a webhook lowered the size in its PVC template", () => {
   const snapshot = copyOf({ ephemeral: false, storage: "10Gi" });
   snapshot.objects.statefulSet.spec.volumeClaimTemplates[0].spec.resources.requests.storage = "5Gi";
 
@@ -72,7 +72,7 @@ test("a loss is dated by the server's container, not by a sidecar that is listed
   expect(decide(observedFrom(snapshot)).loss).toContain("before 2026-02-02");
 });
 
-test("a budget that a webhook has changed is not written again while the revision is held up", () => {
+test("a PDB that a webhook has changed is not written again while the revision is blocked", () => {
   const snapshot = copyOf({ labels: { team: "shop" } });
   const { pdb } = snapshot.objects;
   pdb.spec.maxUnavailable = 1;

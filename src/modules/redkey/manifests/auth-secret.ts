@@ -7,9 +7,9 @@ import { authConf, passwordInConf } from "../redis-conf/conf.ts";
 
 export interface Passwords {
   readonly current: string | undefined;
-  /** Newest first. A container that restarts may still read one of these from its file, which lags. */
+  /** Newest first. A container that restarts may still read one of these, since its mounted Secret lags. */
   readonly earlier: readonly string[];
-  /** When every server was found to take `current` beside an earlier one. */
+  /** When every server first accepted both `current` and an earlier password. The overlap counts from here. */
   readonly sharedMs?: number;
 }
 

@@ -3,7 +3,7 @@ import { clusterLabel, componentLabel } from "../api/kind.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { nodeAt, type OverrideNode, textMapAt } from "./override.ts";
 
-/** On every object, and the whole of every selector. */
+/** These are on every object, and every selector uses exactly these. */
 export function baseLabels(name: string): Labels {
   return { [clusterLabel]: name, [componentLabel]: "redis" };
 }

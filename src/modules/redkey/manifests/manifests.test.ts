@@ -40,7 +40,7 @@ test("every object is the Redkey's, with its labels and annotations", () => {
 describe("the StatefulSet", () => {
   const overriding = (spec) => ({ ...persistent, override: { statefulSet: { spec } } });
 
-  test("has no claims if ephemeral", () => {
+  test("has no PVC templates if ephemeral", () => {
     expect(setOf({}).spec).toEqual({
       replicas: 6,
       serviceName: "cache",
@@ -54,7 +54,7 @@ describe("the StatefulSet", () => {
   test.for([
     [{}, undefined],
     [{ deletePVC: true, storageClassName: "fast" }, "fast"],
-  ])("claims storage under %j", ([fields, storageClassName]) => {
+  ])("has a PVC template under %j", ([fields, storageClassName]) => {
     const { spec } = setOf({ ...persistent, ...fields });
 
     expect(spec.persistentVolumeClaimRetentionPolicy).toEqual({ whenDeleted: "Retain", whenScaled: "Retain" });
@@ -97,7 +97,7 @@ describe("the StatefulSet", () => {
     ["data", "/data", ["data"]],
     ["mine", "/data", ["mine"]],
     ["logs", "/logs", ["data", "logs"]],
-  ])("with the claim %s at %s has the claims %j", ([name, mountPath, names]) => {
+  ])("with the PVC template %s mounted at %s has the PVC templates %j", ([name, mountPath, names]) => {
     const pvc = { metadata: { name }, spec: { volumeMode: "Filesystem" } };
     const template = { spec: { containers: [{ name: "redis", volumeMounts: [{ name, mountPath }] }] } };
 
@@ -153,7 +153,7 @@ test("a standalone server's Service selects only the pod that holds its keys", (
   expect(spec.selector).toEqual({ ...base, "statefulset.kubernetes.io/pod-name": "cache-1" });
 });
 
-test("the budget lets only labelled pods be evicted", () => {
+test("the PodDisruptionBudget lets only labelled pods be evicted", () => {
   const matchExpressions = [{ key: "keelson.dev/evictable", operator: "DoesNotExist" }];
   expect(pdbOf(owner, specOf({ primaries: 1 })).spec).toEqual({
     maxUnavailable: 0,

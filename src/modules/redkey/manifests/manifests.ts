@@ -1,4 +1,4 @@
-/** Whole manifests, fit for server-side apply. Those that take an override throw if it is malformed. */
+/** Complete manifests for server-side apply. Those that take an override throw if it is malformed. */
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import type { Labels } from "../../../formats/selector.ts";
 import type { StatefulSet } from "../../../kube/objects/kinds.ts";
@@ -42,7 +42,7 @@ export function statefulSetOf(
   const override = overrideOf(spec, "statefulSet");
   const fresh = {
     podManagementPolicy: "Parallel",
-    // Even with deletePVC: an edit of the StatefulSet by hand must delete no claim.
+    // Even with deletePVC, so that scaling or deleting the StatefulSet by hand deletes no PVC.
     ...(!isEphemeral(spec) && {
       persistentVolumeClaimRetentionPolicy: { whenDeleted: "Retain", whenScaled: "Retain" },
     }),
@@ -69,7 +69,7 @@ export function statefulSetOf(
   };
 }
 
-/** The override's, and ours as well if the pods would otherwise mount a volume that nothing provides. */
+/** The override's PVC templates, plus the default one if the pods would otherwise mount a missing volume. */
 function pvcTemplatesOf(
   owner: Redkey,
   spec: RevisionSpec,
@@ -127,7 +127,7 @@ export function configMapOf(owner: Redkey, spec: RevisionSpec, conf: string): Js
   return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { [confKey]: conf } };
 }
 
-/** It refuses every eviction, also while the operator is down, but that of a pod which the operator has labelled. */
+/** Refuses every eviction, also while the operator is down, except that of a pod with the `evictable` label. */
 export function pdbOf(owner: Redkey, spec: RevisionSpec): JsonObject {
   const { name } = owner.metadata;
   const matchExpressions = [{ key: evictableLabel, operator: "DoesNotExist" }];

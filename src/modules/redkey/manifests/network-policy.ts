@@ -7,7 +7,7 @@ import { baseLabels } from "./labels.ts";
 import { metadataOf } from "./manifests.ts";
 import type { OperatorEnvironment } from "./pod-template.ts";
 
-/** A Redkey from before there was such a default keeps its reach until its spec asks otherwise. */
+/** A Redkey created before the default policy existed gets none, unless its spec asks for one. */
 export function wantsNetworkPolicy(spec: RevisionSpec, isClosedByDefault: boolean): boolean {
   const { enabled, from } = spec.networkPolicy ?? {};
   return enabled ?? (from !== undefined || (isClosedByDefault && !spec.auth?.secret));

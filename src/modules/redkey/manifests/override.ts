@@ -1,3 +1,4 @@
+/** Reads and merges `spec.override`. Errors name the field by the path that the user wrote. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../formats/json.ts";
 import { builtInSchema } from "../../../formats/patch/built-in.ts";
 import { PatchError } from "../../../formats/patch/errors.ts";
@@ -54,7 +55,9 @@ function asNode(path: string, value: Json): OverrideNode {
   return { path, fields: value };
 }
 
-/** The `spec` of a `target` after a strategic merge patch, with no null or directive left for an apply to trip on. */
+/**
+ * The `spec` of `target` after a strategic merge patch, without the nulls and directives that an apply would reject.
+ */
 export function patchedSpec(target: Target, spec: JsonObject, patch: JsonObject): OverrideNode {
   const path = `spec.override.${target}`;
   const schema = builtInSchema(kinds[target]);

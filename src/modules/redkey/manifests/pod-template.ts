@@ -1,3 +1,4 @@
+/** Renders a revision's pod template. Any change to the output restarts users' pods at their next upgrade. */
 import { hashText } from "../../../formats/hash.ts";
 import { isJsonObject, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
@@ -87,11 +88,11 @@ export function affectsPods(before: RevisionSpec, after: RevisionSpec): boolean 
         { ...spec, redisConfig: "", labels: {}, annotations: {} },
         { defaultImage: "", isOpenShift: false },
       );
-      // The running pods may be from before the default that it equals.
+      // An explicit grace period counts even if it equals the default, since older pods have another default.
       const asked = nodeAt(overrideOf(spec, "statefulSet"), "spec", "template", "spec").fields;
       return { template, graceSeconds: asked.terminationGracePeriodSeconds };
     } catch {
-      // Differs from everything, so the caller renders anew and reports whatever is still wrong.
+      // Counts as a change, so the caller renders the template again and reports the error.
       return undefined;
     }
   };
@@ -116,6 +117,7 @@ function isEquivalent(left: unknown, right: unknown, key = "", isQuantity = key 
   return left === right || (isQuantity && compareQuantities(String(left), String(right)) === 0);
 }
 
+/** Puts back what the operator depends on, whatever the override changed. */
 function withRequiredFields(pod: OverrideNode, fresh: JsonObject, name: string, spec: RevisionSpec): JsonObject {
   const containers = listAt(pod, "containers");
   const server = containers.find(({ fields }) => fields.name === serverContainer) ?? { path: pod.path, fields: fresh };
@@ -151,7 +153,7 @@ function withRequiredFields(pod: OverrideNode, fresh: JsonObject, name: string, 
   };
 }
 
-/** The data folder may be on any claim, since an override may bring its own claim templates. */
+/** The data folder may be on any PVC, since an override may bring its own PVC templates. */
 function withRequiredMounts(server: OverrideNode, spec: RevisionSpec): JsonObject[] {
   const pvcs = listAt(nodeAt(overrideOf(spec, "statefulSet"), "spec"), "volumeClaimTemplates");
   const pvcNames = [dataVolume, ...pvcs.map((pvc) => nodeAt(pvc, "metadata").fields.name)];

@@ -24,7 +24,7 @@ export function withServerCommand(server: OverrideNode, spec: RevisionSpec, keep
   const env = needsNewFile && {
     env: [...itemsAt(server, "env"), { name: nextStartVariable, valueFrom: { fieldRef } }],
   };
-  // That image's entrypoint loads Redis 8's modules, and a module cannot be loaded twice. Nothing is known of another's.
+  // The official entrypoint loads Redis 8's modules, which fails if the config loads one too.
   const usesEntrypoint =
     officialRedis.test(String(fields.image)) && valueIn(spec.redisConfig ?? "", "loadmodule") === undefined;
   if (usesEntrypoint) return { ...fields, ...env, args: [conf, ...options] };

@@ -1,7 +1,7 @@
 /**
- * The preStop hook that keeps a server in memory running while its pod is being deleted, until its keys are elsewhere.
- * Keelson directs it by a mark in the server's process title, which it can change and the hook can read with no password.
- * The kubelet no longer updates the volumes of such a pod, so a file would not do.
+ * The preStop hook, which keeps an in-memory server running until its keys have moved. Keelson controls it with a stop
+ * mark in the server's process title: CONFIG SET can change the title, and the hook can read it without a password. A
+ * file would not work, since the kubelet stops updating the volumes of a terminating pod.
  */
 import type { JsonObject } from "../../../formats/json.ts";
 import type { Pod } from "../../../kube/objects/kinds.ts";

@@ -1,6 +1,6 @@
 /**
- * A pinned template carries its own hash, so each pod says which one it was made from. The StatefulSet's revisions do
- * not: a mutating webhook may change the template at every write, and every pod would then be outdated again.
+ * A stored template contains its own hash, so each pod shows which template it came from. ControllerRevisions cannot
+ * show that: a mutating webhook may change the template at every write, which would outdate every pod.
  */
 import { hashJson } from "../../../formats/hash.ts";
 import type { JsonObject } from "../../../formats/json.ts";
@@ -21,7 +21,7 @@ export function withTemplateHash(template: JsonObject): JsonObject {
   return withAnnotations(template, { ...annotationsOf(template), [templateAnnotation]: templateHashOf(template) });
 }
 
-/** One that Redkey Operator or an earlier release made does not. */
+/** False for templates from Redkey Operator or an earlier release. */
 export function hasTemplateHash(template: JsonObject | PodTemplate): boolean {
   return templateAnnotation in annotationsOf(template);
 }

@@ -125,7 +125,7 @@ export class RedkeyMetrics {
       this.#operations.inc({ operation: running.name, result });
       this.#durations.observe({ operation: running.name }, (nowMs - running.sinceMs) / 1000);
     }
-    // An applied revision that comes out of an Error has not taken all that time.
+    // An applied revision that recovers from an Error is not counted again.
     const isNewlyApplied = before !== undefined && before.phase !== "Ready" && before.configPhase !== "Applied";
     if (phase === "Ready" && isNewlyApplied && active !== undefined)
       this.#timeToReady.observe(Math.max(0, nowMs - Date.parse(active.metadata.creationTimestamp)) / 1000);

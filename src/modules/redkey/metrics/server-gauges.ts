@@ -25,12 +25,12 @@ export class ServerGauges {
     }
   }
 
-  /** A name that the operator uses for itself is not given away. */
+  /** Returns `undefined` for a name that one of the operator's own metrics has. */
   #register(name: string): Map<string, Sample[]> | undefined {
     if (this.#registry.getSingleMetric(name) !== undefined) return undefined;
     const byCluster = new Map<string, Sample[]>();
     const described = { name, help: "Read from a Redkey's servers.", type: "gauge" };
-    // The library's own Gauge fixes its label names, but its registry asks for no more than this.
+    // The library's Gauge needs fixed label names, so register the minimal object that the registry accepts.
     const metric = { name, get: () => ({ ...described, values: [...byCluster.values()].flat() }) };
     this.#registry.registerMetric(metric as unknown as Metric);
     this.#samples.set(name, byCluster);

@@ -57,7 +57,7 @@ test.for([
   [{ slotsCovered: false, viewsAgree: false }, [{ openSlots: [] }], [2, 0, 1]],
   [{ viewsAgree: false }, [{ openSlots: [{}] }], [0, 1, 1]],
   [{ slotsCovered: false }, [], [0, 0, -1]],
-])("with %j and views %j, the check's errors, warnings and code are %j", ([flaws, nodeStates, expected]) => {
+])("with %j and nodes %j, the check's errors, warnings and code are %j", ([flaws, nodeStates, expected]) => {
   const samples = healthSamples({ slotsCovered: true, viewsAgree: true, ...flaws }, nodeStates);
   expect(samples.filter(({ name }) => name.includes("_check_")).map(({ value }) => value)).toEqual(expected);
 });

@@ -71,7 +71,7 @@ export function topologySamples(
   ];
 }
 
-/** Errors and warnings are what `--cluster check` would print as such. With no view, the check could not run. */
+/** Errors and warnings match those of `redis-cli --cluster check`. If no server answered, the code is -1. */
 export function healthSamples(health: TopologyHealth, nodeStates: readonly NodeState[]): Sample[] {
   const warnings = nodeStates.filter(({ openSlots }) => openSlots.length > 0).length;
   const errors =

@@ -1,4 +1,4 @@
-/** A StatefulSet says only in its Events why the API server has refused one of its pods or claims. */
+/** Reads why a StatefulSet cannot create a pod or a PVC, which it reports only in its Events. */
 import type { Client } from "../../../kube/client/client.ts";
 import { Event, type Pod, type StatefulSet } from "../../../kube/objects/kinds.ts";
 import { missingPods } from "./pods.ts";
@@ -13,7 +13,7 @@ export async function readFailedCreate(
   if (statefulSet === undefined || missing.length === 0) return undefined;
   const { namespace, uid } = statefulSet.metadata;
   const fieldSelector = `involvedObject.uid=${uid},reason=FailedCreate`;
-  // The servers must be looked after even if the Events cannot be read.
+  // A failure to read Events must not stop the reconcile.
   const events = await client.list(Event, { namespace, fieldSelector }).catch(() => []);
   const [latest] = events
     .filter(({ message }) => missing.some((name) => message?.includes(` Pod ${name} `)))

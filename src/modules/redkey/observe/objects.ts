@@ -1,4 +1,4 @@
-/** Reads the objects that bear a Redkey's names. One that is not its own is set apart, and never touched. */
+/** Reads the objects that have a Redkey's names. Those with another owner are listed as `foreign` and never changed. */
 
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
@@ -52,12 +52,12 @@ export function isOwnedBy(redkey: Redkey, object: KubeObject): boolean {
   return owners.some(({ uid }) => uid === redkey.metadata.uid);
 }
 
-/** Of the claims that bear its labels, those that its StatefulSet has made, for pods that have gone too. */
+/** The labelled PVCs that this Redkey's StatefulSet created, including those of removed pods. */
 export function pvcsOf({ metadata }: Redkey, labelled: readonly PersistentVolumeClaim[]): PersistentVolumeClaim[] {
   return labelled.filter(({ metadata: { name } }) => name.replace(/-\d+$/, "/").endsWith(`-${metadata.name}/`));
 }
 
-/** The budget follows the Redkey itself, so that it can be turned off while the revisions are stuck or paused. */
+/** The PDB follows the Redkey's own spec, so that it can be turned off while revisions are blocked or paused. */
 export function isWanted(key: ObjectKey, { redkey, active: { spec } }: Pick<Snapshot, "redkey" | "active">): boolean {
   if (spec.primaries === 0) return false;
   if (key === "pdb") return redkey.spec?.pdb?.enabled !== false;

@@ -1,4 +1,4 @@
-/** Reads one Redkey's objects from the cache, and asks every one of its servers. */
+/** Reads one Redkey's objects from the cache, and queries each of its servers. */
 import { isDnsSubdomain } from "../../../formats/names.ts";
 import { hasCause } from "../../../kube/errors.ts";
 import { ConfigMap, type Pod, Secret } from "../../../kube/objects/kinds.ts";
@@ -59,7 +59,7 @@ export async function observe(
   return { observed, session };
 }
 
-/** Its pods are deleted before the Redkey is. Keelson may not read the Namespace, but nothing can be created in it. */
+/** Keelson may not read Namespaces, but a dry-run create fails with a known cause in one that is terminating. */
 async function isNamespaceTerminating(pods: readonly Pod[], { client }: ReconcileContext): Promise<boolean> {
   const stopping = pods.find(hasStopHook);
   if (stopping === undefined || !pods.every(({ metadata }) => metadata.deletionTimestamp)) return false;

@@ -1,4 +1,6 @@
-/** All that a decision is made from, as plain data. */
+/**
+ * The plain data that `decide` works from. `Snapshot` is what was read, and `Observed` adds what is derived from it.
+ */
 
 import type { ConfigMap, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
@@ -21,15 +23,15 @@ export interface Objects {
   readonly networkPolicy?: KubeObject;
 }
 
-/** What this process has learned by acting. Losing it only repeats a harmless write. */
+/** The results of earlier actions, kept in memory. Losing them only repeats a harmless write. */
 export interface ActionHistory {
-  /** By kind, what our last apply left: the API server may spell a value in its own way. */
+  /** By object key, the fingerprint after the last apply. The live object may differ from the manifest. */
   readonly applied: Map<string, string>;
   /** The run IDs of the servers that have taken the active revision's config. */
   readonly reloaded: Set<string>;
   /** The run IDs of the servers that have been told to save a snapshot for the active revision. */
   readonly snapshotted: Set<string>;
-  /** The directive of the active revision that a server would not take while it runs. */
+  /** A directive of the active revision that a server refused to change live. */
   immutableDirective?: string;
 }
 
@@ -46,7 +48,7 @@ export interface ObservedPod extends PodState {
   readonly isLoading: boolean;
   readonly isReady: boolean;
   readonly restarts: number;
-  /** It has been deleted and its hook keeps it running, or else someone has tried to evict it, or its node is cordoned. */
+  /** Why the pod must go: it was deleted and waits in its preStop hook, was asked to evict, or its node is cordoned. */
   readonly drainCause: "deleted" | "requested" | "cordoned" | undefined;
   /** Since when the PodDisruptionBudget has let it go. */
   readonly evictableSinceMs: number | undefined;
@@ -59,7 +61,7 @@ export interface Snapshot {
   readonly redkey: Redkey;
   readonly revisions: readonly Revision[];
   readonly active: Revision;
-  /** It is paused, or in maintenance. */
+  /** `spec.paused` is set, or the active revision is in `Maintenance`. */
   readonly isPaused: boolean;
   readonly environment: OperatorEnvironment;
   readonly nowMs: number;
@@ -70,13 +72,13 @@ export interface Snapshot {
   /** All that bear the Redkey's labels, whoever owns them. */
   readonly labelledPods: readonly Pod[];
   readonly cordonedNodes: ReadonlySet<string>;
-  /** The namespace is being deleted. That is asked only while all the pods are. */
+  /** The namespace is being deleted. This is checked only while all the pods are being deleted. */
   readonly isNamespaceTerminating?: boolean;
-  /** What the StatefulSet was last told when it tried to make a pod or a claim. It is read only while a pod is missing. */
+  /** The message of the StatefulSet's last FailedCreate Event. It is read only while a pod is missing. */
   readonly failedCreate?: string;
   /** By pod name. */
   readonly replies: ReadonlyMap<string, ServerReply | Error>;
-  /** What clients are to sign in with. A missing Secret is a refusal, and never no password. */
+  /** The password from `auth.secret`. A missing Secret is a `BlockedReason`, and never means no password. */
   readonly password: string | undefined | BlockedReason;
   readonly history: Readonly<ActionHistory>;
 }
@@ -88,14 +90,14 @@ export interface Observed extends Snapshot {
   readonly isApplied: boolean;
   /** The spec last applied, if another is being worked on. */
   readonly previousSpec: RevisionSpec | undefined;
-  /** The revisions that were begun since, and given up. */
+  /** Revisions that started after the last applied one and were then superseded. */
   readonly abandoned: readonly Revision[];
   /** Those that the StatefulSet owns, in the order of their ordinals. */
   readonly pods: readonly ObservedPod[];
   readonly reachable: readonly ReachablePod[];
-  /** The pods that run on between a StatefulSet's deletion, to grow its claims, and the next one's adopting them. */
+  /** Pods without an owner, while the StatefulSet is being recreated for a larger PVC template. */
   readonly orphans: readonly Pod[];
-  /** For how long the servers have looked the same. */
+  /** How long the servers' state has been unchanged. */
   readonly unchangedMs: number;
 }
 

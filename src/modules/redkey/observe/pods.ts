@@ -1,4 +1,4 @@
-/** Each pod together with its server's answer. */
+/** Combines each pod with its server's reply. */
 
 import { messageOf } from "../../../formats/text.ts";
 import type { Pod, StatefulSet } from "../../../kube/objects/kinds.ts";
@@ -32,7 +32,7 @@ export function podsOf(snapshot: Snapshot): Pick<Observed, "pods" | "reachable" 
   };
 }
 
-/** The pods whose servers can be asked. One that has stopped keeps its address, though another may have it by now. */
+/** The pods to query. A stopped pod is left out, since another pod may have its address by now. */
 export function runningPods(statefulSet: StatefulSet | undefined, labelledPods: readonly Pod[]): PodRef[] {
   return ownedBy(statefulSet, labelledPods).flatMap((pod) => {
     const [{ name, uid }, ip] = [pod.metadata, pod.status?.podIP];
@@ -40,7 +40,7 @@ export function runningPods(statefulSet: StatefulSet | undefined, labelledPods: 
   });
 }
 
-/** Until it is, its status does not say which pods are outdated. */
+/** Whether the StatefulSet controller has seen the latest spec. Until then its status cannot show outdated pods. */
 export function isCaughtUp(statefulSet: StatefulSet | undefined): boolean {
   const { metadata, status } = statefulSet ?? {};
   return status?.updateRevision !== undefined && status.observedGeneration === metadata?.generation;
@@ -63,7 +63,7 @@ function serverStatusOf({ status }: Pod): ContainerStatus | undefined {
   return status?.containerStatuses?.find(({ name }) => name === serverContainer);
 }
 
-/** The names of those that the StatefulSet has yet to make. */
+/** The names of the pods that the StatefulSet has not created yet. */
 export function missingPods(statefulSet: StatefulSet | undefined, labelledPods: readonly Pod[]): string[] {
   const made = new Set(ownedBy(statefulSet, labelledPods).map(({ metadata }) => metadata.name));
   const length = statefulSet?.spec.replicas ?? 0;
@@ -132,8 +132,8 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
 }
 
 /**
- * A pod with the pinned template's hash is current under any revision of the StatefulSet, unless it cannot start: an edit
- * of the StatefulSet by hand leaves the hash as it is.
+ * A pod with the stored template's hash is current, whatever its ControllerRevision. The exception is a pod that cannot
+ * start, since a manual edit of the StatefulSet leaves the hash unchanged.
  */
 function isOutdated({ metadata }: Pod, statefulSet: StatefulSet | undefined, cannotStart: boolean): boolean {
   const hash = cannotStart ? undefined : metadata.annotations?.[templateAnnotation];
@@ -144,7 +144,7 @@ function isOutdated({ metadata }: Pod, statefulSet: StatefulSet | undefined, can
   );
 }
 
-/** A claim that was made for this very pod does not count, or each extra pod with no room would call for another. */
+/** A PVC created for this very pod does not count, or each unschedulable extra pod would cause another. */
 function hasEarlierPvc({ metadata }: Pod, { pvcs }: Snapshot): boolean {
   const ageMs = (pvc: PersistentVolumeClaim): number =>
     Date.parse(metadata.creationTimestamp) - Date.parse(pvc.metadata.creationTimestamp);
@@ -157,7 +157,7 @@ function drainCauseOf({ metadata, spec }: Pod, { redkey, cordonedNodes, nowMs }:
   if (redkey.spec?.pdb?.enabled === false) return undefined;
   const requestedMs = Date.parse(metadata.annotations?.[evictionRequestedAnnotation] ?? "");
   if (Math.abs(nowMs - requestedMs) < evictionRequestMs) return "requested";
-  // Its replacement could land on the same node, and would then be moved again without end.
+  // A pod that tolerates cordons is not moved: its replacement could land on the same node, again and again.
   const ignoresCordons = spec.tolerations?.some(
     ({ key, effect }) => (!key || key === "node.kubernetes.io/unschedulable") && (!effect || effect === "NoSchedule"),
   );
@@ -183,7 +183,7 @@ function whyFailing({ metadata, status }: Pod): string | undefined {
   return undefined;
 }
 
-/** Of the pod that holds a standalone server's keys. The status stands in for a Service that has been deleted. */
+/** The ordinal of the pod that holds a standalone server's keys. It comes from the Service, or else from the status. */
 export function servingOrdinal({ objects, active }: Observed): number {
   const recorded = Object.entries(active.status?.nodes ?? {}).find(([, { role }]) => role === "primary")?.[0];
   return ordinalOf(objects.service?.spec?.selector?.[podNameLabel] ?? recorded ?? "") || 0;

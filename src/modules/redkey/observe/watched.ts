@@ -1,3 +1,4 @@
+/** The kinds that the controller watches, and its cache indexes. */
 import type { Index } from "../../../kube/cache/store.ts";
 import { identityOnly } from "../../../kube/cache/trim.ts";
 import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
@@ -40,7 +41,7 @@ export const NetworkPolicies = ours({
   plural: "networkpolicies",
   namespaced: true,
 });
-/** Without the right to read them, a drain is noticed only by the eviction webhook. */
+/** Without permission to watch Nodes, only the eviction webhook notices a drain. */
 export const CordonedNodes: Watched = {
   apiVersion: "v1",
   kind: "Node",

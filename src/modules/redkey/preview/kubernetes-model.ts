@@ -1,4 +1,4 @@
-/** A Redkey's surroundings in memory, where every action succeeds at once and every pod starts. */
+/** An in-memory model of a Redkey's Kubernetes objects, in which every action succeeds at once and every pod starts. */
 
 import { randomUUID } from "node:crypto";
 import { hashJson } from "../../../formats/hash.ts";
@@ -72,7 +72,7 @@ export class KubernetesModel {
     const wanted = manifest as unknown as StatefulSet;
     const earlier = live as StatefulSet | undefined;
     const metadata = { ...wanted.metadata, uid: earlier?.metadata.uid ?? randomUUID() };
-    // What the API server has filled in tells no two templates apart.
+    // Compare by hash annotation, so that the API server's defaults do not make two templates differ.
     const isSameTemplate =
       earlier &&
       sameJson(earlier.metadata.annotations?.[templateAnnotation], metadata.annotations?.[templateAnnotation]);

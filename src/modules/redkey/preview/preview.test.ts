@@ -55,7 +55,7 @@ test.each([
     { steps: ["save 3 snapshots, and wait for that", "replace 3 pods at once"] },
   ],
   ["more storage", volumes, { storage: "2Gi" }, { steps: ["grow 3 claims to 2Gi"] }],
-  ["zero on claims that stay", volumes, { primaries: 0 }, { steps: ["delete 3 pods"] }],
+  ["scaling to zero on PVCs that stay", volumes, { primaries: 0 }, { steps: ["delete 3 pods"] }],
   ["no change", {}, {}, { steps: [] }],
 ])("%s keeps every key", (_, before, edit, expected) => {
   expect(previewOf(before, edit)).toEqual({
@@ -78,7 +78,7 @@ test.each([
   ],
   ["a directive with Recreate", { upgradeStrategy: "Recreate" }, { config: "hz 20" }, "possible"],
   ["zero in memory", {}, { primaries: 0 }, "certain"],
-  ["zero on claims that go", volumes, { primaries: 0, deletePVC: true }, "certain"],
+  ["scaling to zero with deletePVC", volumes, { primaries: 0, deletePVC: true }, "certain"],
 ])("%s is a wipe", (_, before, edit, wipe) => {
   expect(previewOf(before, edit)).toMatchObject({ wipe });
   expect(previewOf(before, edit).unverified).toBeUndefined();
@@ -120,7 +120,7 @@ describe("behind a revision that is queued", () => {
     expect(behind({ image: "other" }, { upgradeStrategy: "Recreate", labels: { a: "b" } }).wipe).toBe("possible");
   });
 
-  test("its refusal does not", () => {
+  test("its refusal does not count", () => {
     expect(behind({ config: "port 1" }, { config: "" })).toMatchObject({ wipe: "none", restarts: 0 });
   });
 });

@@ -1,4 +1,4 @@
-/** What a new spec would do: the operator's own decisions, taken one after another on a model. */
+/** Predicts what a new spec would do, by running the operator's `decide` repeatedly against a model. */
 
 import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
 import { generationAnnotation, type Redkey } from "../api/kind.ts";
@@ -39,9 +39,9 @@ export interface PreviewInput extends ModelObjects, Pick<Snapshot, "foreign"> {
   readonly passwordProblem?: BlockedReason;
 }
 
-/** Each decision compares every server's view with every other's. */
+/** The cost of a decision grows with the square of the number of servers. */
 const maxPods = 200;
-/** Every wait that is only for time to pass is over. */
+/** Long enough to skip every wait that only needs time to pass. */
 const unchangedMs = 60_000;
 
 export function preview(input: PreviewInput): Preview {
@@ -80,7 +80,7 @@ function run(input: PreviewInput, steps: StepSummary, maxDecisions: number): Par
   // The operator's default image is not known here. It is taken to be the running one only if that came from it.
   const server = objects.statefulSet?.spec.template.spec.containers.find(({ name }) => name === serverContainer);
   const environment = { defaultImage: (!applied?.image && server?.image) || "default", isOpenShift: false };
-  // A pause only puts the work off.
+  // Preview a paused Redkey as if it were resumed.
   let revisions: readonly Revision[] = input.revisions.map((one) =>
     one.status?.status === "Maintenance" ? { ...one, status: { ...one.status, status: "Ready" } } : one,
   );
@@ -127,7 +127,7 @@ function run(input: PreviewInput, steps: StepSummary, maxDecisions: number): Par
   return { wipe, unverified: `it has not ended after ${maxDecisions} steps` };
 }
 
-/** The queue, once the new spec has been recorded in it and it needs nothing more. */
+/** The revisions after the new spec has been queued and the queue has no step left. */
 function advanceQueue(
   { metadata, spec, status }: PreviewInput["redkey"],
   queue: readonly Revision[],

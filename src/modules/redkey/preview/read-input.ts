@@ -42,7 +42,7 @@ export async function readPreviewInput(client: Client, manifest: Redkey): Promis
   };
 }
 
-/** For someone who may not read the Secret, it is taken to be in order. */
+/** A Secret that the user may not read is assumed to be valid. */
 async function passwordProblemOf(
   client: Client,
   namespace?: string,

@@ -1,4 +1,4 @@
-/** Servers that do at once what they are asked, and whose gossip takes no time. */
+/** A model of Redis servers, in which every command succeeds at once and gossip takes no time. */
 
 import { hashText } from "../../../formats/hash.ts";
 import { clientPort } from "../api/names.ts";
@@ -38,7 +38,7 @@ export class ServerModel {
     this.#isCluster = isCluster;
   }
 
-  /** With the role and the keys that the status records, or with those that it had, or else blank. */
+  /** The server keeps its earlier role and keys if it has any. Otherwise it gets those in `recorded`. */
   start(pod: string, { password, save, ...start }: ServerStart, recorded?: RevisionStatus["nodes"][string]): void {
     const config = {
       save,

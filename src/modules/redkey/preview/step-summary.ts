@@ -1,9 +1,9 @@
-/** Says in a few lines what a run of decisions comes to. */
+/** Summarises the actions of a preview as the lines that `keelson redkey plan` prints. */
 import type { Action } from "../decide/common/decision.ts";
 import type { Observed } from "../observe/observed.ts";
 import { countSlots } from "../topology/model/slots.ts";
 
-/** Steps of one kind are added up, and stand where the first of them came. */
+/** Actions of one kind are counted in one line, placed where the first of them occurred. */
 export class StepSummary {
   readonly #counts = new Map<string, number>();
 

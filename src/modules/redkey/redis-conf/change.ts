@@ -1,3 +1,4 @@
+/** Compares two redis.conf files, to see whether CONFIG SET can apply the difference. */
 import { isUtf8 } from "node:buffer";
 import { sameJson } from "../../../formats/json.ts";
 import { confLinesOf } from "./syntax.ts";

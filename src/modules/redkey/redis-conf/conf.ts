@@ -1,3 +1,4 @@
+/** Renders redis.conf and the password file that it includes. */
 import { authFolder, authKey, dataFolder, scratchFolder } from "../api/names.ts";
 import { isEphemeral } from "../api/revision-spec.ts";
 import type { RevisionSpec } from "../api/schema.ts";
@@ -26,7 +27,7 @@ export function redisConf(spec: RevisionSpec): string {
   ].join("\n");
 }
 
-/** A file of ours or of Redkey Operator's, ending in these lines in place of whatever gave it its password. */
+/** Replaces the password lines of a file, Keelson's or Redkey Operator's, with `lines`. */
 export function withAuthLines(conf: string, lines = includeLine): string {
   const kept = conf.split("\n").filter((line) => `${line}\n` !== includeLine && !passwordLine.test(line));
   return `${kept.join("\n").replace(/\n$/, "")}\n${lines}`;

@@ -1,9 +1,9 @@
 /**
- * The lines that Keelson adds after the user's, and that no edit of `config` is compared with: a derived maxmemory, and
- * the admission gate.
- *
- * A server whose keys do not outlive it starts behind that gate. It puts off every full copy, so that its replicas keep
- * their keys, and as a primary with replicas it takes no write. Keelson opens the gate once no replica needs protecting.
+ * The lines that Keelson appends to redis.conf and changes live: a derived maxmemory, and the sync gate. They are
+ * ignored when configs are compared.
+ * The sync gate protects replicas from a primary that restarts empty. A server without an AOF on a volume starts with
+ * the gate closed: it delays every full sync, and as a primary with replicas it refuses writes. Keelson opens the gate
+ * once no replica has keys that the server lacks.
  */
 
 import { isEphemeral } from "../api/revision-spec.ts";
@@ -14,7 +14,7 @@ import { maxmemoryFor, maxmemoryIn } from "./memory.ts";
 
 const heading = "# Keelson sets the rest, and changes it while a server runs.\n";
 
-/** In seconds. It is the largest that a server takes. */
+/** In seconds. It is the largest value that a server accepts. */
 export const closedSyncGateDelay = "2147483647";
 
 /**
@@ -43,7 +43,7 @@ export function withoutManagedLines(file: string): string {
   return at < 0 ? file : file.slice(0, at + 1);
 }
 
-/** The delay comes last, since it is what tells that the gate is closed. */
+/** The directives that open the gate. The delay comes last, since Keelson reads it to see if the gate is closed. */
 export function syncGateOpeningConfig(conf: string): [directive: string, value: string][] {
   const withRequiredFields = (name: string, otherwise: string): [string, string] => [
     name,

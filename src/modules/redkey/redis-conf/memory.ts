@@ -1,4 +1,4 @@
-/** How a container's memory limit is shared out, so that a server refuses writes before the kernel kills it. */
+/** Divides a container's memory limit, so that a server refuses writes before the kernel kills it. */
 import { quantityValue } from "../../../formats/quantity.ts";
 import type { PodSpec } from "../../../kube/objects/kinds.ts";
 import { serverContainer } from "../api/names.ts";

@@ -8,8 +8,8 @@ const neededCommands = ["acl", "auth", "cluster", "command", "config", "dbsize",
 const everyAddress = /^-?(\*|0\.0\.0\.0|::\*?)$/;
 
 /**
- * The first line of a user's `config` that the server could not read, or that would cut the operator off or defeat
- * it. Quotes nothing from the text, which may hold a password. With `spec`, also what contradicts its mode, size or auth.
+ * Describes the first line of a user's `config` that is invalid or would break the operator. It quotes no value, since
+ * one may be a password. With `spec`, it also rejects lines that contradict the mode, size or auth.
  */
 export function configProblem(text: string, spec?: SpecFields): string | undefined {
   const nul = text.indexOf("\0");

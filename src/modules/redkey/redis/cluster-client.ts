@@ -31,7 +31,7 @@ export interface ServerReply {
   readonly state: ServerState;
   /** `undefined` for a standalone server. */
   readonly node: NodeState | undefined;
-  /** The one that a new connection would need. `undefined` if it needs none. */
+  /** The password that a new connection needs, or `undefined` for none. */
   readonly password: string | undefined;
 }
 
@@ -41,8 +41,8 @@ export interface Statistics {
 }
 
 /**
- * The connections to one cluster's pods, kept between calls. Nothing is changed on a server before its pod has been
- * confirmed, and no error or log line holds a password, or a key's name or value.
+ * The connections to one Redkey's servers, kept between reconciles. Before a server is changed, its pod is read from
+ * the API server to confirm its identity. No error or log line holds a password, a key's name or a value.
  */
 export class ClusterClient {
   readonly #options: ClusterClientOptions;
@@ -93,7 +93,7 @@ export class ClusterClient {
     return { info: fieldsInInfo(info), clusterInfo: fieldsInInfo(clusterInfo) };
   }
 
-  /** A move makes some progress however small the budget, and may leave atomic migrations running. */
+  /** A move makes progress however short the time limit, and may return with atomic migrations still running. */
   async execute(step: NodeStep, session: Session, timeLimitMs: number): Promise<{ slotsMoved: number }> {
     const context = this.#contextFor(session, timeLimitMs);
     switch (step.do) {

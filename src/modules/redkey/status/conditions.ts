@@ -1,4 +1,4 @@
-/** A status changes only when what it says does. */
+/** Builds conditions and their timestamps, so that a status is rewritten only when its content changes. */
 import { sameJson } from "../../../formats/json.ts";
 import { timestamp } from "../../../formats/time.ts";
 import { datedCondition } from "../../../runtime/status/conditions.ts";
@@ -13,7 +13,7 @@ export function conditionUpdate(type: string, holds: boolean, reason: string, me
   return { type, status: holds ? "True" : "False", reason, message };
 }
 
-/** Upstream's conditions have fixed reasons, so ours leads the message. */
+/** Redkey Operator's conditions have fixed reasons, so Keelson's reason goes at the start of the message. */
 export function reasonAndMessage({ reason, message }: Pick<ConditionUpdate, "reason" | "message">): string {
   return message ? `${reason}: ${message}` : `${reason}`;
 }

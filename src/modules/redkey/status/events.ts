@@ -20,7 +20,7 @@ export function recordStatusEvents(active: Revision, status: RevisionStatus, con
     type: "Normal",
     reason: step,
     message: `Revision ${sequence}: ${status.status}${status.upgrade && step !== "Applied" ? `, partition ${partition}` : ""}`,
-    // A cluster may need mending any number of times.
+    // A repair can happen any number of times, so its Event is not deduplicated.
     once: step === "Remediating" ? undefined : `${active.metadata.uid} ${partition}`,
   });
   context.log.info({ revision: sequence, step }, "revision moved on");

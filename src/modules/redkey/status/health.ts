@@ -1,3 +1,4 @@
+/** A Redkey's health for `keelson status` and metrics, with the fix for each reason. */
 import { currentCondition } from "../../../runtime/status/conditions.ts";
 import { awaitingOperator, type Health } from "../../../runtime/status/health.ts";
 import type { Redkey } from "../api/kind.ts";
@@ -48,7 +49,7 @@ export const fixesByReason: ReadonlyMap<string, string> = new Map([
 /** The reasons of `Evacuating` that need a person. */
 export const blockedDrainReasons = ["WaitingForRoom", "Paused", "BudgetExhausted"];
 
-/** A cluster heals a lost pod by itself, as after each drain. Only damage that lasts needs a person. */
+/** A lost pod is repaired without help, as after each drain. Only damage that lasts this long counts as stuck. */
 const healingMs = 120_000;
 
 export function redkeyHealth(redkey: Redkey, nowMs: number): Health {
@@ -90,7 +91,7 @@ export function redkeyHealth(redkey: Redkey, nowMs: number): Health {
   return isHealing ? { state: "Progressing", reason: "Healing", message: unhealthy.message } : unhealthy;
 }
 
-/** Upstream's conditions have fixed reasons, so ours leads the message. */
+/** Splits a message of the form `Reason: text`, as `reasonAndMessage` writes it. */
 function causeIn(text = ""): { readonly reason: string | undefined; readonly message: string } {
   const [, reason, rest] = /^([A-Z][A-Za-z]+)(?:: (.*))?$/s.exec(text) ?? [];
   return { reason, message: rest ?? text };

@@ -1,4 +1,4 @@
-/** What a decision leaves on its revision. */
+/** A revision's status after a decision. */
 
 import type { BlockedReason } from "../api/blocked-error.ts";
 import type { RevisionStatus } from "../api/schema.ts";
@@ -14,10 +14,10 @@ import type { HealthReport } from "./server-conditions.ts";
 
 type Nodes = RevisionStatus["nodes"];
 
-/** A wait shows once it has lasted this long. */
+/** A wait appears in the status only once it has lasted this long. */
 const reportWaitAfterMs = 2000;
 
-/** `cannotExpand`: why a claim cannot grow. */
+/** `cannotExpand`: why a PersistentVolumeClaim cannot be expanded. */
 export function revisionStatusOf(
   observed: Observed,
   decision: Decision,
@@ -63,7 +63,7 @@ function stallOf(
   };
 }
 
-/** A server that does not answer keeps its entry for as long as the StatefulSet should have it, or its claim has slots. */
+/** An unreachable server keeps its entry while its pod exists, or while its PVC holds slots that no one else has. */
 function nodesOf(observed: Observed, before: Nodes): Nodes {
   const { objects, reachable, spec, pods, pvcs } = observed;
   const { statefulSet } = objects;

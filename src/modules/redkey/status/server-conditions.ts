@@ -1,4 +1,4 @@
-/** The conditions that say how the servers are. */
+/** The conditions that describe the servers: Healthy, Writable, SlotsCovered and the rest. */
 
 import type { Decision } from "../decide/common/decision.ts";
 import { clusterOf, goalOf, holdsAllKeys, standaloneOf } from "../decide/common/planner-input.ts";
@@ -18,7 +18,7 @@ const checks = [
   ["viewsAgree", "ClusterCheckPassing", "ClusterCheckPassed", "ClusterCheckFailed"],
 ] as const;
 
-/** An operation upsets these on its way, so they say nothing while it runs. */
+/** These are expected to fail during an operation, so the Redkey shows them as Unknown meanwhile. */
 export const topologyConditions: readonly string[] = [
   ...["Healthy", "ReplicasSpread", "ReplicasInSync", "VersionsAlike"],
   ...checks.map(([, type]) => type),
@@ -33,7 +33,7 @@ export interface HealthReport {
 
 export function healthReportOf(observed: Observed, { reason, message }: Decision): HealthReport {
   const { previousSpec, isPaused, isApplied, active, reachable } = observed;
-  // While a revision stands still, the servers are judged by the one that they were last brought to.
+  // While a revision is paused or in Error, the servers are checked against the last applied spec.
   const isStalled = !isApplied && (isPaused || active.status?.status === "Error");
   const spec = (isStalled || observed.spec.primaries === 0 ? previousSpec : undefined) ?? observed.spec;
   if (spec.primaries === 0) return { topology: undefined, isHealthy: false, conditionUpdates: [] };
@@ -79,8 +79,8 @@ function replicasInSyncCondition(servers: readonly ReachablePod[]): ConditionUpd
 }
 
 /**
- * A restore of etcd can remove the extra pod that a standalone server follows. It is not promoted: it looks just like one
- * that a user is filling from elsewhere, and whose link is down.
+ * A restore of etcd can remove the extra pod that a standalone server replicates. Keelson does not promote the server,
+ * since it looks the same as one that a user is filling from elsewhere and whose link is down.
  */
 function primaryGoneCondition(observed: Observed, serving: ReachablePod | undefined): ConditionUpdate | undefined {
   const { size, replicatesExternal } = standaloneOf(observed);
@@ -113,7 +113,7 @@ function writableCondition(servers: readonly ReachablePod[], hasReplicas: boolea
   return conditionUpdate("Writable", false, "MemoryFull", message);
 }
 
-/** A write is refused while it is itself in memory, so a full server rests a little below its maxmemory. */
+/** A pending write counts against maxmemory too, so a full server stays a little below the limit. */
 function isFull({ server: { replication, evicts, usedBytes, maxBytes } }: ReachablePod): boolean {
   const slackBytes = Math.min(maxBytes / 10, Math.max(4 * 2 ** 20, maxBytes / 100));
   return !replication && !evicts && maxBytes > 0 && usedBytes >= maxBytes - slackBytes;

@@ -10,7 +10,7 @@ import { isEvenShare } from "./model/slots.ts";
 import type { Goal, ObservedCluster, TopologyHealth } from "./model/types.ts";
 import { colocatedReplicas } from "./rules/replicas.ts";
 
-/** A pod that does not answer counts for nothing: it is no member, owns no slot and agrees with nobody. */
+/** An unreachable pod counts as missing: it is not a member and owns no slot. */
 export function topologyHealthOf(goal: Goal, observed: ObservedCluster): TopologyHealth {
   const cluster = clusterStateOf(goal, observed);
   const { owners } = cluster;

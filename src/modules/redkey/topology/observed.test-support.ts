@@ -1,7 +1,7 @@
 import { formatRanges, parseRanges } from "./model/slots.ts";
 import type { Member, NodeState, ObservedCluster, PodState, Step } from "./model/types.ts";
 
-/** A pod in a table of situations. Its ordinal is its place in the list, and its ID is `n` and that ordinal. */
+/** One pod of a test case. Its ordinal is its index in the list, and its node ID is `n` and that ordinal. */
 export interface PodFixture {
   readonly slots?: string;
   readonly follows?: number;
@@ -15,7 +15,7 @@ export interface PodFixture {
   readonly pod?: Partial<PodState>;
 }
 
-/** Views agree and replicas are synced, except where a sketch says otherwise. */
+/** Gossip has converged and replicas are synced, except where a fixture says otherwise. */
 export function observedOf(fixtures: readonly PodFixture[], size = fixtures.length, unchangedMs = 0): ObservedCluster {
   const pods = fixtures.map((fixture, ordinal) => ({
     ordinal,

@@ -21,7 +21,7 @@ const all = { slots: "0-16383" };
 const low = { slots: "0-8191" };
 const high = { slots: "8192-16383" };
 const blank = { isNew: true };
-const silent = { pod: { node: undefined } };
+const unreachable = { pod: { node: undefined } };
 const pending = { isNew: true, pod: { node: undefined, ip: undefined } };
 const behind = { node: { replication: { isSynced: false, offset: 0, copy: "none" } } };
 const unsaved = { node: { replication: { isSynced: true, offset: 0, copy: "followed" }, isRewriting: true } };
@@ -34,14 +34,19 @@ const open = (state: "importing" | "migrating", peer: number, keys: number) => (
 describe("pods", () =>
   check([
     ["the StatefulSet grows first", "3x1", [], "resize 6"],
-    ["a new pod is awaited", "2x0", [all, { ...blank, ...silent }], "wait WaitingForPods"],
+    ["a new pod is awaited", "2x0", [all, { ...blank, ...unreachable }], "wait WaitingForPods"],
     ["a pod that does not exist yet is awaited", "2x0", [all], "wait WaitingForPods", 2],
-    ["a silent member stops growth", "3x0", [all, silent], "wait NodesUnreachable"],
-    ["a silent leaver is not taken for gone", "1x0", [all, of(0, silent)], "wait NodesUnreachable"],
-    ["a cluster that is wholly silent is unreachable", "2x0", [silent, silent], "wait NodesUnreachable"],
-    ["a terminating member is silent", "1x1", [all, of(0, { pod: { isTerminating: true } })], "wait NodesUnreachable"],
+    ["an unreachable member stops a scale-up", "3x0", [all, unreachable], "wait NodesUnreachable"],
+    ["an unreachable leaving node is not treated as gone", "1x0", [all, of(0, unreachable)], "wait NodesUnreachable"],
+    ["a cluster in which no pod answers is unreachable", "2x0", [unreachable, unreachable], "wait NodesUnreachable"],
+    ["a terminating member is awaited", "1x1", [all, of(0, { pod: { isTerminating: true } })], "wait NodesUnreachable"],
     ["a scale-up that found no room can be taken back", "1x0", [all, pending], "resize 1"],
-    ["but not past a pod that may be running", "1x0", [all, { ...blank, ...silent }], "wait WaitingForPods"],
+    [
+      "a scale-up is not undone while its pod may be running",
+      "1x0",
+      [all, { ...blank, ...unreachable }],
+      "wait WaitingForPods",
+    ],
   ]));
 
 describe("the upgrade of a single shard", () =>
@@ -55,25 +60,25 @@ describe("forming", () =>
     ["the first primaries get the odd slots", "3x0", [{}, {}, {}], "add 0:0-5461 1:5462-10922 2:10923-16383"],
     ["it goes on where it was cut short", "2x0", [low, {}], "add 1:8192-16383"],
     ["it ends in the shape it began in", "3x0", [low, {}, {}], "add 1:8192-16383"],
-    ["keys without slots rule it out", "2x0", [{}, { node: { keys: 1 } }], "wait SlotsUncovered"],
+    ["keys without slots prevent it", "2x0", [{}, { node: { keys: 1 } }], "wait SlotsUncovered"],
     [
-      "so do keys on an owner that lacks slots",
+      "keys on an owner with only part of its range prevent it",
       "2x0",
       [{ slots: "0-99", node: { keys: 1 } }, {}],
       "wait SlotsUncovered",
     ],
-    ["so does another layout", "2x0", [{ slots: "9000" }, {}], "wait SlotsUncovered"],
+    ["slots in another layout prevent it", "2x0", [{ slots: "9000" }, {}], "wait SlotsUncovered"],
     [
-      "so does an owner that is gone",
+      "a lost owner prevents it",
       "2x0",
       [{ ...low, sees: { 9: { slots: [[8192, 16383]] } } }, {}],
       "wait SlotOwnerLost",
     ],
     ["replicas follow in order", "2x2", [low, high, {}, {}, {}, {}], "replicate 2>0 3>0 4>1 5>1"],
-    ["or on another host", "2x1", [on("a", low), on("b", high), on("a"), on("b")], "replicate 3>0 2>1"],
+    ["replicas prefer another host", "2x1", [on("a", low), on("b", high), on("a"), on("b")], "replicate 3>0 2>1"],
     ["one host is no obstacle", "2x1", [on("a", low), on("a", high), on("a"), on("a")], "replicate 2>0 3>1"],
-    ["it is not done until they sync", "1x1", [all, of(0, behind)], "wait ReplicasSyncing"],
-    ["then it is", "1x1", [all, of(0)], "done"],
+    ["it is not done until the replicas sync", "1x1", [all, of(0, behind)], "wait ReplicasSyncing"],
+    ["it is done once the replicas are in sync", "1x1", [all, of(0)], "done"],
   ]));
 
 describe("membership", () =>
@@ -85,19 +90,19 @@ describe("membership", () =>
       [{ ...all, sees: { 9: { ip: "ip-1", flags: ["handshake"] } } }, blank],
       "wait NodesMeeting",
     ],
-    ["an empty returning claim is reset", "2x0", [all, { ...blank, sees: { 0: {} } }], "reset 1"],
-    ["one with keys is refused", "2x0", [all, { ...blank, node: { keys: 1 } }], "refuse UnknownNodeHoldsData"],
-    ["it is not shrunk away either", "1x0", [all, { ...blank, node: { keys: 1 } }], "refuse UnknownNodeHoldsData"],
-    ["one with rival slots is refused", "2x0", [all, { ...blank, ...low }], "refuse UnknownNodeHoldsData"],
+    ["an empty server from a reused volume is reset", "2x0", [all, { ...blank, sees: { 0: {} } }], "reset 1"],
+    ["a reused PVC with keys is refused", "2x0", [all, { ...blank, node: { keys: 1 } }], "refuse UnknownNodeHoldsData"],
+    ["that PVC is not scaled away", "1x0", [all, { ...blank, node: { keys: 1 } }], "refuse UnknownNodeHoldsData"],
+    ["a reused PVC with rival slots is refused", "2x0", [all, { ...blank, ...low }], "refuse UnknownNodeHoldsData"],
     [
-      "claims cannot vouch for each other",
+      "reused PVCs that know only each other are reset",
       "3x0",
       [all, { ...blank, sees: { 2: {} } }, { ...blank, sees: { 1: {} } }],
       "reset 1,2",
     ],
     ["an owner that was forgotten is met", "2x0", [{ ...low, sees: { 1: null } }, high], "0 meets ip-1"],
     ["a stale member is forgotten", "2x0", [low, { ...high, sees: { 9: {} } }], "1 forget n9"],
-    ["but its replica is moved first", "1x1", [all, of(9, { sees: { 9: {} } })], "replicate 1>0"],
+    ["a stale member's replica gets another primary first", "1x1", [all, of(9, { sees: { 9: {} } })], "replicate 1>0"],
     [
       "a failing member stops everything",
       "2x0",
@@ -117,13 +122,13 @@ describe("open slots", () =>
     ],
     ["a target with keys gets the slot", "2x0", [low, { ...high, ...open("importing", 0, 1) }], "finish 0>1:7"],
     [
-      "so does one that claims it",
+      "a target that claims the slot gets it",
       "2x0",
       [{ ...low, ...open("migrating", 1, 0) }, { slots: "7,8192-16383" }],
       "finish 0>1:7",
     ],
     [
-      "otherwise the target is closed",
+      "a target with no keys is closed first",
       "2x0",
       [
         { ...high, ...open("importing", 1, 0) },
@@ -131,7 +136,7 @@ describe("open slots", () =>
       ],
       "stabilize 0:7",
     ],
-    ["and then the source", "2x0", [{ ...low, ...open("migrating", 1, 0) }, high], "stabilize 0:7"],
+    ["the source is closed last", "2x0", [{ ...low, ...open("migrating", 1, 0) }, high], "stabilize 0:7"],
     [
       "keys left on a former owner follow the slot",
       "2x0",
@@ -139,15 +144,15 @@ describe("open slots", () =>
       "finish 1>0:7",
     ],
     ["a replica's marker blocks no move", "2x1", [all, of(0, open("importing", 0, 0)), {}, {}], "move 0>2:8192-16383"],
-    ["that replica is rebuilt", "1x1", [all, of(0, open("importing", 0, 0))], "reset 1"],
+    ["a replica with an open slot is reset", "1x1", [all, of(0, open("importing", 0, 0))], "reset 1"],
   ]));
 
 describe("scaling", () => {
   const nonEmpty = { ...all, node: { keys: 9, usedBytes: 1000 } };
   check([
     ["an empty server leads a new shard", "2x1", [all, of(0), {}, {}], "move 0>2:8192-16383"],
-    ["without one a replica is freed", "2x0", [all, of(0)], "reset 1"],
-    ["it comes from the shard with most copies", "3x1", [low, high, of(0), of(1), of(1), of(1)], "reset 3"],
+    ["with no empty server, a replica is reset to lead the new shard", "2x0", [all, of(0)], "reset 1"],
+    ["the shard with most replicas gives one up", "3x1", [low, high, of(0), of(1), of(1), of(1)], "reset 3"],
     ["the highest shard is drained", "1x0", [low, high], "move 1>0:8192-16383"],
     ["a drained low ordinal becomes a replica", "1x1", [all, {}, of(0), of(1)], "replicate 1>0"],
     [
@@ -156,7 +161,7 @@ describe("scaling", () => {
       [{ slots: "0-8354" }, { slots: "8355-16383" }, {}, {}],
       "replicate 2>0 3>1",
     ],
-    ["those beyond it are evened", "2x0", [{ slots: "0-8355" }, { slots: "8356-16383" }], "move 0>1:8192-8355"],
+    ["shards beyond 2% are evened", "2x0", [{ slots: "0-8355" }, { slots: "8356-16383" }], "move 0>1:8192-8355"],
     ["a surplus replica changes shard", "2x1", [low, high, of(0, behind), of(0)], "replicate 2>1"],
     [
       "a move may fill its target",
@@ -165,33 +170,33 @@ describe("scaling", () => {
       "move 0>1:8192-16383",
     ],
     [
-      "but not overflow it",
+      "a move may not overflow",
       "2x0",
       [nonEmpty, { node: { usedBytes: 100, maxBytes: 599 } }],
       "refuse InsufficientMemory",
     ],
-    ["a leaving leader hands over", "1x0", [of(1), all], "failover 0"],
-    ["not to an heir whose file lacks the keys", "1x0", [of(1, unsaved), all], "wait ReplicasSyncing"],
-    ["only to a synced replica", "1x0", [of(1, behind), all], "wait ReplicasSyncing"],
-    ["which is made if need be", "2x0", [low, of(0), high], "replicate 1>2"],
+    ["a leaving primary fails over", "1x0", [of(1), all], "failover 0"],
+    ["the failover waits for the replica's AOF rewrite", "1x0", [of(1, unsaved), all], "wait ReplicasSyncing"],
+    ["the failover waits for the replica to sync", "1x0", [of(1, behind), all], "wait ReplicasSyncing"],
+    ["a leaving primary with no replica is given one", "2x0", [low, of(0), high], "replicate 1>2"],
   ]);
 });
 
 describe("removal", () =>
   check([
     ["leaving replicas are reset first", "1x0", [all, {}, of(1)], "reset 2"],
-    ["then leaving primaries", "1x0", [all, {}], "reset 1"],
-    ["not while they hold keys", "1x0", [all, { node: { keys: 1 } }], "wait KeysWithoutSlots"],
-    ["nor before the replicas that stay have synced", "1x1", [all, of(0, behind), of(0)], "wait ReplicasSyncing"],
+    ["leaving primaries are reset after the replicas", "1x0", [all, {}], "reset 1"],
+    ["a leaving primary with keys is not reset", "1x0", [all, { node: { keys: 1 } }], "wait KeysWithoutSlots"],
+    ["no node goes before staying replicas sync", "1x1", [all, of(0, behind), of(0)], "wait ReplicasSyncing"],
     [
-      "nor while a survivor thinks they own slots",
+      "no node goes while servers disagree about slots",
       "1x1",
       [all, of(0, { sees: { 0: { slots: [[0, 9]] } } }), {}],
       "wait ViewsDisagree",
     ],
-    ["a reset leaver is forgotten, not met", "2x0", [low, high, { sees: { 0: null, 1: null } }], "0,1 forget n2"],
-    ["a forgotten one is shrunk away", "1x0", [all, blank], "resize 1"],
-    ["and its pod is seen out", "1x0", [all, blank], "wait PodsTerminating", 1],
+    ["a reset node is forgotten, not met", "2x0", [low, high, { sees: { 0: null, 1: null } }], "0,1 forget n2"],
+    ["the StatefulSet shrinks once the node is forgotten", "1x0", [all, blank], "resize 1"],
+    ["the removed pod's termination is awaited", "1x0", [all, blank], "wait PodsTerminating", 1],
   ]));
 
 describe("a server that takes no writes yet", () =>
@@ -207,7 +212,7 @@ describe("slots that have been wrong for a while", () =>
     [
       ["go to the server with their keys", "2x0", [{ slots: "9-8191" }, { ...high, ...strays(7) }], "claim 1:0-8"],
       [
-        "which first gets any that another has",
+        "have their keys gathered on one server first",
         "2x0",
         [
           { slots: "9-8191", ...strays(7) },
@@ -216,22 +221,22 @@ describe("slots that have been wrong for a while", () =>
         "finish 1>0:7",
       ],
       [
-        "else to the one that had them",
+        "with no keys go to their last owner",
         "2x0",
         [{ slots: "9-8191", sees: { 1: { slots: [[0, 8]] } } }, high],
         "claim 1:0-8",
       ],
-      ["else to the emptiest", "2x0", [{ slots: "9-8191" }, high], "claim 0:0-8"],
+      ["with no last owner go to the emptiest", "2x0", [{ slots: "9-8191" }, high], "claim 0:0-8"],
       ["of two claims the higher epoch wins", "2x0", [low, { slots: "7,8192-16383" }], "finish 0>1:7"],
-      ["but a whole shard is left to become a replica", "1x1", [all, all], "wait SlotsContested"],
+      ["the loser of a whole shard is left to become a replica", "1x1", [all, all], "wait SlotsContested"],
       [
-        "a deposed primary claims nothing, as its new epoch would beat its heir's",
+        "a replaced primary claims nothing, as its new epoch would beat the new primary's",
         "2x0",
         [{ slots: "9-8191" }, { slots: "9-8191" }, high],
         "wait SlotsContested",
       ],
       [
-        "nor does the loser of a single slot, until it has handed that over",
+        "the loser of a single slot claims nothing until it has handed that slot over",
         "2x0",
         [{ slots: "9-8192" }, { slots: "8192-16383", sees: { 0: { slots: [[0, 8]] } } }],
         "finish 0>1:8192",
@@ -285,23 +290,23 @@ describe("a lost owner", () => {
           "2 takes over from n9",
         ],
         [
-          "less the slots that it has given away unheard",
+          "is taken over without the slots that it had already moved",
           "2x0",
           [survivor("0-8200", { epoch: -1 }), orphan("followed", 0, { epoch: -1 })],
           "1 takes over from n9 but for 8192-8200",
         ],
-        ["but with those of an older claim", "2x0", [survivor("0-8200"), orphan("followed")], "1 takes over from n9"],
-        ["though its own pod has not started", "2x0", [one, orphan("followed"), stopped], "1 takes over from n9"],
+        ["keeps slots of an older epoch", "2x0", [survivor("0-8200"), orphan("followed")], "1 takes over from n9"],
+        ["is taken over while its pod is down", "2x0", [one, orphan("followed"), stopped], "1 takes over from n9"],
         [
-          "but not while a pod runs and is silent",
+          "is not taken over while a running pod is unreachable",
           "2x0",
-          [one, orphan("followed"), { ...blank, ...silent }],
+          [one, orphan("followed"), { ...blank, ...unreachable }],
           "wait NodesUnreachable",
         ],
-        ["nor while the others can vote", "3x0", [...two, orphan("followed")], "wait SlotOwnerLost"],
-        ["nor before it is flagged", "2x0", [survivor("0-8191", unflagged), orphan("followed")], "wait SlotOwnerLost"],
+        ["is not taken over while the others can vote", "3x0", [...two, orphan("followed")], "wait SlotOwnerLost"],
+        ["must be flagged first", "2x0", [survivor("0-8191", unflagged), orphan("followed")], "wait SlotOwnerLost"],
         [
-          "unless an empty server has its address",
+          "is taken over at once if an empty server has its address",
           "3x0",
           [
             survivor("0-8191", { ...unflagged, ip: "ip-2" }),
@@ -311,14 +316,19 @@ describe("a lost owner", () => {
           "1 takes over from n9",
         ],
         [
-          "whoever else is silent",
+          "is then taken over even while another pod is unreachable",
           "3x0",
-          [survivor("0-8191", { ip: "ip-2" }), orphan("followed", 0, { ip: "ip-2" }), blank, { ...blank, ...silent }],
+          [
+            survivor("0-8191", { ip: "ip-2" }),
+            orphan("followed", 0, { ip: "ip-2" }),
+            blank,
+            { ...blank, ...unreachable },
+          ],
           "1 takes over from n9",
         ],
         ["with no replica it is forgotten", "2x0", two, "0,1 forget n9"],
         [
-          "but not while a server is linked to it",
+          "is not forgotten while a server is connected to it",
           "1x0",
           [survivor("0-8191", { ...unflagged, isConnected: true })],
           "wait SlotOwnerLost",
@@ -327,7 +337,7 @@ describe("a lost owner", () => {
       { isEphemeral: true, unchangedMs: 2000 },
     ));
 
-  describe("on a claim", () => {
+  describe("on a volume", () => {
     check(
       [
         ["is never forgotten", "2x0", two, "wait SlotOwnerLost"],
@@ -339,8 +349,8 @@ describe("a lost owner", () => {
     );
     check(
       [
-        ["but not for ever", "2x0", [one, orphan("followed"), stopped], "1 takes over from n9"],
-        ["unless its replica has restarted too", "2x0", [one, orphan("doubtful"), stopped], "wait NodesUnreachable"],
+        ["is taken over after 30 s", "2x0", [one, orphan("followed"), stopped], "1 takes over from n9"],
+        ["is awaited if its replica restarted", "2x0", [one, orphan("doubtful"), stopped], "wait NodesUnreachable"],
       ],
       { unchangedMs: 30_000 },
     );
@@ -356,7 +366,7 @@ describe("placement", () =>
       "replicate 2>1 3>0",
     ],
     [
-      "but not if that would help neither",
+      "replicas are not swapped if that would help neither",
       "2x1",
       [on("a", low), on("a", high), on("a", of(0)), on("b", of(1))],
       "done",
@@ -382,13 +392,13 @@ describe("a rolling upgrade", () =>
         "move 0>1:0-16383",
       ],
       [
-        "but not in a smaller one",
+        "a full cache does not fit in a smaller server",
         "1x0",
         [old({ ...all, ...filled(99, 100) }), filled(2, 90)],
         "refuse InsufficientMemory",
       ],
       [
-        "and on its way back",
+        "a full cache fits on its way back from the extra shard",
         "1x0",
         [
           { ...low, ...filled(51, 100) },
@@ -396,7 +406,7 @@ describe("a rolling upgrade", () =>
         ],
         "move 1>0:8192-16383",
       ],
-      ["by live role", "1x1", [old(of(1)), old(all), {}, of(2)], "move 1>2:0-16383"],
+      ["drains whichever pod is the primary now", "1x1", [old(of(1)), old(all), {}, of(2)], "move 1>2:0-16383"],
       [
         "finishes a drain that has begun",
         "2x0",
@@ -404,7 +414,7 @@ describe("a rolling upgrade", () =>
         "move 0>2:0-99",
       ],
       ["resets the drained shard", "1x1", [old(), old(of(0)), all, of(2)], "reset 0,1"],
-      ["not while it holds keys", "1x0", [old({ node: { keys: 1 } }), all], "wait KeysWithoutSlots"],
+      ["does not reset a drained shard with keys", "1x0", [old({ node: { keys: 1 } }), all], "wait KeysWithoutSlots"],
       ["has it forgotten", "1x0", [old(blank), { ...all, sees: { 9: {} } }], "1 forget n9"],
       ["then deletes its pods", "1x0", [old(blank), all], "recycle 0"],
       ["moves the extra shard's slots back", "1x1", [{}, of(0), all, of(2)], "move 2>0:0-16383"],
@@ -417,7 +427,7 @@ describe("a failover upgrade", () =>
     [
       ["begins with a replica of the highest shard", "2x1", [old(low), old(high), old(of(0)), old(of(1))], "reset 3"],
       ["halts while the new one has not synced", "1x1", [old(all), of(0, behind)], "wait ReplicasSyncing"],
-      ["and until its file has the keys", "1x1", [old(all), of(0, unsaved)], "wait ReplicasSyncing"],
+      ["waits for the new replica's AOF rewrite", "1x1", [old(all), of(0, unsaved)], "wait ReplicasSyncing"],
       ["then fails over to it", "2x1", [old(low), old(high), of(0), old(of(1))], "failover 2"],
       ["and does not wait for the old primary to sync", "1x1", [old(of(1, behind)), all], "reset 0"],
     ],

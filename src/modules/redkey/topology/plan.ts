@@ -1,3 +1,4 @@
+/** The cluster planner: ordered lists of rules, of which the first that has a step wins. It is pure. */
 import { topologyHealthOf } from "./health.ts";
 import { type ClusterState, clusterStateOf, isOwner, namesOf } from "./model/cluster-state.ts";
 import { findDisagreement } from "./model/gossip.ts";
@@ -15,7 +16,7 @@ import { drainExtraShard, rollingUpgrade } from "./rules/rolling-upgrade.ts";
 import { firstMatch, type Rule, wait } from "./rules/rule.ts";
 import { assignUnownedSlots, formCluster, resolveSlotConflict } from "./rules/slot-coverage.ts";
 
-/** Past these, every pod answers, the core servers know each other, and each slot is closed and has one owner. */
+/** Once none of these matches, every pod answers, the core servers know each other, and each slot has one owner. */
 const repairRules: readonly Rule[] = [
   scaleBackToDeletedOwners,
   replaceRestartedPrimary,
@@ -39,7 +40,7 @@ const repairRules: readonly Rule[] = [
 
 const removalRules: readonly Rule[] = [resetLeavingNodes, forgetLeavingNodes, shrinkStatefulSet, awaitPodTermination];
 
-/** These change who holds what, so their steps are given only while the core servers agree on how things stand. */
+/** These move slots and replicas, so their steps are taken only while the core servers agree. */
 const scalingRules: readonly Rule[] = [
   forgetStaleMembers,
   correctOwnAddresses,
@@ -52,13 +53,13 @@ const scalingRules: readonly Rule[] = [
   attachReplicas,
   rebuildMarkedReplica,
   awaitSync,
-  // Past here leavers hold no slot, no leaving primary holds a key, and every shard that stays has all its copies.
+  // From here on, leaving nodes own no slot, no leaving primary holds a key, and every shard has its replicas.
   ...removalRules,
   upgradeByFailover,
   spreadReplicas,
 ];
 
-/** While a pod may be evicted at any moment, only those rules apply that give no slot to any server. */
+/** While a pod may be evicted at any moment, only the rules that move no slots apply. */
 const drainRules: readonly Rule[] = [
   awaitEvacuation,
   forgetStaleMembers,
@@ -70,17 +71,14 @@ const drainRules: readonly Rule[] = [
   awaitEviction,
 ];
 
-/**
- * The next step towards the goal: that of the first rule that has one. Nothing is remembered between calls, so a step
- * may be cut short and the goal may change at any time.
- */
+/** The next step towards the goal. It keeps no state, so a step may be interrupted and the goal may change. */
 export function plan(goal: Goal, observed: ObservedCluster): Plan {
   const cluster = clusterStateOf(goal, observed);
   const rules = cluster.servers.some(({ isBeingDrained }) => isBeingDrained) ? drainRules : scalingRules;
   return firstMatch(repairRules, cluster) ?? onceGossipAgrees(firstMatch(rules, cluster) ?? verify(cluster), cluster);
 }
 
-/** Keeps the keys safe and in reach, whatever the shape, for while an operation can neither go on nor be taken back. */
+/** Repairs without scaling, for an operation that can neither continue nor be undone. */
 export function planRepairOnly(goal: Goal, observed: ObservedCluster): Plan | undefined {
   return firstMatch(
     repairRules.filter((rule) => rule !== growStatefulSet && rule !== dropUnusedPods),
@@ -88,7 +86,7 @@ export function planRepairOnly(goal: Goal, observed: ObservedCluster): Plan | un
   );
 }
 
-/** For an operation that still has pods to replace or slots to move. */
+/** Makes an operation with pods to replace or slots to move wait until the drained pods are gone. */
 function awaitEviction({ goal, observed, servers, leaving }: ClusterState): Plan | undefined {
   const { slotsBalanced, replicasBalanced } = topologyHealthOf(goal, observed);
   const hasWorkLeft =

@@ -21,7 +21,7 @@ export interface Standalone {
   readonly servingOrdinal: number;
   /** The port of the servers in the pods. */
   readonly port: number;
-  /** Its keys outlive its process. */
+  /** It persists its keys to a volume. */
   readonly isDurable: boolean;
   /** Its config makes it the replica of a server elsewhere. */
   readonly replicatesExternal: boolean;
@@ -46,7 +46,7 @@ export function planStandalone(state: Standalone): StandaloneStep {
   const failoverTarget = standaloneFailoverTarget(state);
   if (failoverTarget) return { do: "serve", pod: failoverTarget };
   if (size <= servingOrdinal) return { do: "resize", size: servingOrdinal + 1 };
-  // An extra pod with no copy may have taken the room that the first is waiting for.
+  // Remove an unused extra pod, which may be taking the node that pod 0 needs.
   const isUnused = others.length === size - 1 && others.every(({ server }) => server.replication?.copy !== "followed");
   const isUnscheduled = state.pods.some(({ ordinal, ip }) => ordinal === 0 && !ip);
   if (servingOrdinal === 0 && size > 1 && isUnscheduled && isUnused) return { do: "resize", size: 1 };
@@ -55,12 +55,12 @@ export function planStandalone(state: Standalone): StandaloneStep {
   const { replication } = serving.server;
   const successor = others.find(({ ip, server }) => ip === replication?.host && !server.replication);
   if (successor && replication?.isSynced) return { do: "serve", pod: successor };
-  // No client has been sent to the other pod, so a switch-over that broke off is simply taken back.
+  // No client uses the other pod yet, so an interrupted switchover is undone.
   if (replication && !replication.isSynced && size > 1 && !replicatesExternal) return { do: "promote", pod: serving };
   return state.isRepairOnly && !serving.isBeingDrained ? { do: "done" } : relocate(state, serving, others);
 }
 
-/** The pod that has keys which the serving pod lacks, now that that one has restarted or gone. */
+/** The pod to switch to, if the serving pod has restarted or gone and another pod has keys that it lacks. */
 export function standaloneFailoverTarget(state: Standalone): PodRef | undefined {
   const [serving, others] = serversIn(state);
   const isRunningButUnreachable = state.pods.some(
@@ -77,7 +77,7 @@ export function standaloneFailoverTarget(state: Standalone): PodRef | undefined 
   return others.find(({ server: { replication } }) => replication?.copy === "followed" && !replication.isSynced);
 }
 
-/** The UIDs of the departing pods that hold no key which the serving pod lacks. */
+/** The UIDs of the drained pods that hold no key which the serving pod lacks. */
 export function evictableStandalonePods(state: Standalone): string[] {
   const [serving] = serversIn(state);
   const isServing = serving !== undefined && !serving.server.isSyncGated;

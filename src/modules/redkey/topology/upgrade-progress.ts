@@ -7,7 +7,7 @@ export interface UpgradeProgress {
   readonly partition: number;
 }
 
-/** Where an upgrade stands, in Redkey Operator's words. Nothing is ever decided from it. */
+/** The substatus of an upgrade, under Redkey Operator's names. It is only reported, and no decision reads it. */
 export function upgradeProgressOf(goal: Goal, observed: ObservedCluster, { step, stage }: Plan): UpgradeProgress {
   const { owners, leaving, isRolling } = clusterStateOf(goal, observed);
   const left = owners.filter(({ isOutdated }) => isOutdated).length;

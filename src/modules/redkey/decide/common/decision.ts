@@ -1,4 +1,4 @@
-/** What one look at a Redkey can lead to. */
+/** The result of `decide`: the actions to run, the progress to report, and helpers that build both. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { KubeObject } from "../../../../kube/objects/object.ts";
 import type { EventReport } from "../../../../runtime/status/events.ts";
@@ -19,9 +19,9 @@ export interface Apply {
 
 export type Action = (
   | Apply
-  /** Fails if the API server would refuse this StatefulSet, so that no pod is given up for one that cannot follow it. */
+  /** A dry-run apply. It comes before any pod is deleted, in case the new template is rejected. */
   | { readonly do: "tryStatefulSet"; readonly manifest: JsonObject }
-  /** Fails if the API server would refuse to create this StatefulSet once the one of its name has gone. */
+  /** A dry-run create, before the StatefulSet is deleted in order to be created again. */
   | { readonly do: "trySuccessor"; readonly manifest: JsonObject }
   /** A merge patch. */
   | { readonly do: "patch"; readonly object: KubeObject; readonly patch: JsonObject }
@@ -30,14 +30,14 @@ export type Action = (
   | { readonly do: "expand"; readonly object: KubeObject; readonly storage: string }
   | { readonly do: "clusterStep"; readonly step: NodeStep }
   | { readonly do: "serverStep"; readonly step: ServerStep }
-  /** The first server tries the directives, all or nothing. Then the file follows, and then the other servers. */
+  /** CONFIG SET on the first server, all or nothing. Then the ConfigMap is written, then the other servers. */
   | {
       readonly do: "reload";
       readonly pods: readonly ReachablePod[];
       readonly pairs: ConfigPairs;
       readonly file: readonly Apply[];
     }
-  /** With `save`, it also takes these as its save points. */
+  /** BGSAVE. With `save`, the server's save points are set first. */
   | { readonly do: "snapshot"; readonly pod: ReachablePod; readonly save: string | undefined }
   | { readonly do: "recordEvent"; readonly notice: EventReport }
 ) & {
@@ -45,7 +45,7 @@ export type Action = (
   readonly isOptional?: boolean;
 };
 
-/** Where the revision stands, in Redkey Operator's words. */
+/** The revision's operation and step, under Redkey Operator's names. */
 export interface Stage {
   readonly status: string;
   readonly substatus: string;
@@ -53,24 +53,24 @@ export interface Stage {
 }
 
 export interface Decision extends Stage {
-  /** `acted`: look again at once. */
+  /** `acted`: reconcile again at once. */
   readonly is: "acted" | "waiting" | "done";
   /** In order. */
   readonly actions: readonly Action[];
   /** What it is waiting for. */
   readonly reason?: string;
   readonly message?: string;
-  /** Holds the revision up. The actions then only keep the running servers safe. */
+  /** Blocks the revision. The actions are then only repairs. */
   readonly refusal?: BlockedReason;
-  /** To be stored on the revision. */
+  /** Fields to write to the revision's status. */
   readonly statusUpdate?: Pick<RevisionStatus, "pinned" | "wipes" | "upgrade" | "slotsMoved" | "slotsToMove">;
-  /** Which keys are lost. It is stored before the actions, which leave no trace of it. */
+  /** Which keys are lost. It is saved before the actions run, because they remove the evidence. */
   readonly loss?: string;
-  /** The planner has had its say. */
+  /** The topology planner has already run, so `decide` adds no separate repair. */
   readonly isPlanned?: boolean;
   /** The UIDs of the pods that the actions make the only holder of some keys. */
   readonly receivers?: readonly string[];
-  /** Why pods that are to be evicted are still there. */
+  /** The `Evacuating` condition: why pods that are being drained are still there. */
   readonly evacuation?: BlockedReason;
   /** When the old password is to end. */
   readonly overlapEndsMs?: number;
@@ -78,7 +78,7 @@ export interface Decision extends Stage {
 
 export const finished: Decision = { is: "done", status: "Ready", substatus: "", actions: [] };
 
-/** For work that is no stage of its own. */
+/** The stage that the revision is already in, for work that has no stage of its own. */
 export function currentStage({ active, previousSpec }: Observed): Stage {
   const { status = "", substatus } = active.status ?? {};
   return {
@@ -101,13 +101,13 @@ export function deleteAction(object: KubeObject | undefined, propagation?: "Fore
   return object && object.metadata.deletionTimestamp === undefined ? [{ do: "delete", object, propagation }] : [];
 }
 
-/** Only while the object is as it was read. */
+/** A patch that fails if the object has changed since it was read. */
 export function patchAction(object: KubeObject, { metadata, ...rest }: JsonObject): Action {
   const { resourceVersion } = object.metadata;
   return { do: "patch", object, patch: { ...rest, metadata: { ...(metadata as JsonObject), resourceVersion } } };
 }
 
-/** A pod's status changes too often for its version to be a condition. Its UID is. */
+/** A patch guarded by UID only, since a pod's resource version changes too often. */
 export function patchMetadataAction(object: KubeObject, metadata: JsonObject): Action {
   return { do: "patch", object, patch: { metadata: { ...metadata, uid: object.metadata.uid } } };
 }

@@ -1,4 +1,4 @@
-/** An observation in the planners' terms. */
+/** Converts `Observed` to the input of the planners in topology/. */
 
 import { clientPort } from "../../api/names.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";

@@ -1,4 +1,4 @@
-/** What a revision says of its stage, and of what it waits for. */
+/** Translates the planner's stage and waits to the revision's status and substatus. */
 import type { Observed } from "../../observe/observed.ts";
 import { missingPods } from "../../observe/pods.ts";
 import type { Stage as PlanStage, Step } from "../../topology/model/types.ts";
@@ -18,7 +18,7 @@ const substatuses: Readonly<Record<PlanStage, string>> = {
   verifying: "Verifying",
 };
 
-/** A StatefulSet makes a pod at once, unless a quota or an admission policy refuses it. */
+/** A pod that is still missing after this long has been rejected by a quota or an admission policy. */
 const podCreationMs = 10_000;
 
 export function stageOf(observed: Observed, stage: PlanStage): Stage {
@@ -74,11 +74,11 @@ export function waiting(observed: Observed, step: Extract<Step, { do: "wait" }>,
     reason: isRefused ? "PodRefused" : "WaitingForRoom",
     message: `${isRolling ? offer : ""}${unschedulableMessage}`,
   };
-  // A node may be on its way, but only a person lifts a quota or a policy.
+  // An autoscaler may add a node, but only a person lifts a quota or a policy, so only that is an Error.
   return { ...decision, ...cause, refusal: isRefused && !isApplied ? cause : undefined };
 }
 
-/** Why a pod that the StatefulSet should have is nowhere to be run. */
+/** Why one of the StatefulSet's pods is unschedulable or has not been created. */
 export function whyPodIsNotPlaced(observed: Observed): string | undefined {
   const { redkey, objects, pods, labelledPods, failedCreate, unchangedMs } = observed;
   const unschedulable = pods.findLast(({ unschedulableMessage }) => unschedulableMessage !== undefined);

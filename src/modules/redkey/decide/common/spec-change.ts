@@ -1,4 +1,4 @@
-/** What it means to go from one revision's spec to another's. */
+/** Questions about a revision's spec, and about how it differs from the previous one. */
 
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
@@ -25,12 +25,12 @@ export function strategyOf({ upgradeStrategy }: RevisionSpec): "RollingNPlusOne"
   return upgradeStrategy === "Failover" ? "Failover" : "RollingNPlusOne";
 }
 
-/** Whether its keys outlive its pods. */
+/** Whether the servers persist their keys to a volume. */
 export function isDurable(spec: RevisionSpec): boolean {
   return !isEphemeral(spec) && (isAppendOnly(redisConf(spec)) || takesSnapshots(redisConf(spec)));
 }
 
-/** The pods that the revision replaces all at once. A record of that counts only if it loses no key unasked. */
+/** The UIDs in `status.wipes`. They are ignored if deleting those pods would lose keys without `Recreate`. */
 export function podsToRecreate({ active, spec, previousSpec, isApplied }: Observed): readonly string[] | undefined {
   const wipes = isApplied ? undefined : active.status?.wipes;
   return wipes && (previousSpec === undefined || spec.upgradeStrategy === "Recreate" || isDurable(spec))

@@ -1,4 +1,4 @@
-/** Whether an object has to be written. */
+/** Decides whether an object needs a server-side apply. */
 import { hashJson } from "../../../../formats/hash.ts";
 import { covers, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
@@ -9,7 +9,7 @@ import type { ObjectKey } from "../../observe/objects.ts";
 import type { Observed } from "../../observe/observed.ts";
 import type { Apply } from "../common/decision.ts";
 
-/** A bad override is the user's to fix. */
+/** Reports a failure to render, which means a malformed override, as `InvalidSpec`. */
 export function renderOrBlock<T>(render: () => T): T {
   try {
     return render();
@@ -18,7 +18,7 @@ export function renderOrBlock<T>(render: () => T): T {
   }
 }
 
-/** Not for the Secret, whose hash would let a password be guessed. */
+/** Do not use it for the Secret: it writes a hash of the manifest, from which a password could be guessed. */
 export function applyIfChanged(observed: Observed, key: ObjectKey, wanted: JsonObject): Apply[] {
   const { objects, foreign } = observed;
   const live = objects[key];
@@ -30,7 +30,7 @@ export function applyIfChanged(observed: Observed, key: ObjectKey, wanted: JsonO
   return isAsWanted || foreign[key] ? [] : [{ do: "apply", key, manifest, live }];
 }
 
-/** Whether it is what our last apply of this manifest left, however a webhook or the API server changed that. */
+/** Whether the object is unchanged since this manifest was last applied, even if a webhook mutated that apply. */
 export function isAsLastApplied({ objects, history }: Observed, key: ObjectKey, manifest: JsonObject): boolean {
   const live = objects[key];
   return live !== undefined && history.applied.get(key) === appliedFingerprint(live, manifest);

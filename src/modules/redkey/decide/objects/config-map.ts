@@ -1,4 +1,4 @@
-/** The redis.conf in the ConfigMap: the user's lines, then Keelson's guards, then the password. */
+/** The redis.conf in the ConfigMap: the built-in and the user's lines, then the managed lines, then the password. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
 import { authVolume, confKey } from "../../api/names.ts";
@@ -10,7 +10,7 @@ import { memoryLimitOf } from "../../redis-conf/memory.ts";
 import { type Action, type Apply, patchAction } from "../common/decision.ts";
 import { applyIfChanged } from "./apply.ts";
 
-/** The file that the servers start from, without its guards and its password. */
+/** The file that the servers start from, without its managed lines and its password. */
 export function liveConf({ objects }: Observed): string | undefined {
   const file = objects.configMap?.data?.[confKey];
   return file === undefined ? undefined : withoutManagedLines(withAuthLines(file, ""));
@@ -22,7 +22,7 @@ export function writeConfigFile(observed: Observed, template: JsonObject, conf: 
   return applyIfChanged(observed, "configMap", configMapOf(redkey, spec, text));
 }
 
-/** For a file from an earlier release, while its revision is held up. */
+/** Adds the managed lines to a file that an earlier release wrote, while the revision is blocked. */
 export function ensureManagedLines(observed: Observed): Action[] {
   const { configMap, statefulSet } = observed.objects;
   const file = configMap?.data?.[confKey];
@@ -31,7 +31,7 @@ export function ensureManagedLines(observed: Observed): Action[] {
   return hasManagedLines(text) ? [patchAction(configMap, { data: { [confKey]: text } })] : [];
 }
 
-/** While any pod is one that cannot read the Secret, the password has to stay in the file. */
+/** While any pod does not mount the auth Secret, the password has to stay in the file. */
 function fileText(observed: Observed, template: PodTemplate, conf: string, password: string | undefined): string {
   const { spec, objects, pods, orphans } = observed;
   const readers = [
@@ -60,7 +60,7 @@ function hasManagedLines(file: string): boolean {
   return withoutManagedLines(file) !== file;
 }
 
-/** Pods that Redkey Operator made do not. */
+/** False for pods that Redkey Operator created. */
 export function mountsAuthFile({ spec }: Pick<PodTemplate, "spec">): boolean {
   return spec.volumes?.some(({ name }) => name === authVolume) === true;
 }

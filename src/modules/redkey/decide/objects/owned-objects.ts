@@ -1,4 +1,4 @@
-/** The writes that bring a Redkey's other objects to what a revision says. */
+/** Keeps the Service, ConfigMap, NetworkPolicy and PodDisruptionBudget as the revision asks. */
 
 import { covers, type Json, type JsonObject } from "../../../../formats/json.ts";
 import type { PodSpec } from "../../../../kube/objects/kinds.ts";
@@ -25,7 +25,7 @@ export function writeNetworkPolicy(observed: Observed, template: JsonObject): Ac
 export function writeObjects(observed: Observed, template: JsonObject, conf: string): Action[] {
   const { redkey, spec, objects, pods } = observed;
   const service = renderOrBlock(() => serviceOf(redkey, spec, servingOrdinal(observed)));
-  // A policy that a password makes needless stays until every server has that password.
+  // When a password replaces the default NetworkPolicy, the policy stays until every server requires it.
   const isOpen = pods.some(({ server, isRunning }) => isRunning && !server?.passwordHashes.length);
   const keepsPolicy = isWanted("networkPolicy", observed) || (isOpen && spec.auth?.secret && !spec.networkPolicy);
   return [
@@ -36,12 +36,12 @@ export function writeObjects(observed: Observed, template: JsonObject, conf: str
   ];
 }
 
-/** Only its spec counts here, so that this never fights over labels with a revision that is half applied. */
+/** For a paused or blocked revision. It compares only the spec, so it never undoes a half-applied change of labels. */
 export function ensurePdb(observed: Observed): Action[] {
   const { redkey, spec, objects } = observed;
   if (redkey.spec?.pdb?.enabled === false) return deleteAction(objects.pdb);
   if (objects.statefulSet === undefined || !isWanted("pdb", observed)) return [];
-  // What a webhook has made of the revision's own write stands.
+  // A PDB that Keelson applied and a webhook then mutated is left as it is.
   if (objects.pdb && applyIfChanged(observed, "pdb", pdbOf(redkey, spec)).length === 0) return [];
   const manifest = pdbOf(redkey, { ...spec, labels: undefined, annotations: undefined });
   return covers(objects.pdb as unknown as Json, { spec: manifest.spec })

@@ -1,4 +1,4 @@
-/** A Redkey's PersistentVolumeClaims: whose they are, how large, and which files they hold. */
+/** A Redkey's PersistentVolumeClaims: their owner, their size, and the record of which data files they hold. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import { compareQuantities } from "../../../../formats/quantity.ts";
 import type { StatefulSet } from "../../../../kube/objects/kinds.ts";
@@ -14,15 +14,15 @@ import { type Action, deleteAction, patchAction } from "../common/decision.ts";
 import { liveConf } from "./config-map.ts";
 import { pvcSizeIn } from "./stateful-set-manifest.ts";
 
-/** It is on the claims, since they outlast both the revisions and the Redkey. Lines of redis.conf. */
+/** The redis.conf lines that name the data files. They are on the PVCs, which outlive the revisions and the Redkey. */
 const dataFilesAnnotation = "keelson.dev/data-files";
 
-/** Turning it off counts at once, even while that edit is queued. */
+/** Turning `deletePVC` off takes effect at once, even while that edit is still queued. */
 export function deletesPvcs({ redkey, spec }: Observed): boolean {
   return spec.deletePVC === true && redkey.spec?.deletePVC === true && !isEphemeral(spec);
 }
 
-/** With `deletePVC` they belong to the Redkey, and not to the StatefulSet, which anyone may delete or scale. */
+/** With `deletePVC` the Redkey owns the PVCs. The StatefulSet never does, since anyone may delete or scale it. */
 export function updatePvcMetadata(observed: Observed): Action[] {
   if (isEphemeral(observed.spec)) return [];
   return observed.pvcs.flatMap((pvc) => {
@@ -31,7 +31,7 @@ export function updatePvcMetadata(observed: Observed): Action[] {
   });
 }
 
-/** A Redkey that is refused before it has a StatefulSet has never used the claims that it finds. */
+/** A Redkey takes ownership only once it has a StatefulSet. Before that, the PVCs hold someone else's data. */
 function ownersFor(pvc: PersistentVolumeClaim, observed: Observed): JsonObject | undefined {
   const { apiVersion, kind, metadata } = observed.redkey;
   const owners = (pvc.metadata.ownerReferences ?? []) as unknown as JsonObject[];
@@ -42,7 +42,7 @@ function ownersFor(pvc: PersistentVolumeClaim, observed: Observed): JsonObject |
   return isOwned || !observed.objects.statefulSet ? undefined : { ownerReferences: [...others, ours] };
 }
 
-/** Only `appendonly` can change under a running server, so an edit of the ConfigMap by hand changes nothing else. */
+/** Only `appendonly` can change while a server runs, so the other recorded values are never updated. */
 function dataFilesFor({ metadata }: PersistentVolumeClaim, observed: Observed): JsonObject | undefined {
   const conf = liveConf(observed);
   const isInUse = observed.reachable.some(({ ordinal }) => ordinal === ordinalOf(metadata.name));
@@ -53,14 +53,14 @@ function dataFilesFor({ metadata }: PersistentVolumeClaim, observed: Observed): 
   return lines.join("") === recorded ? undefined : { annotations: { [dataFilesAnnotation]: lines.join("") } };
 }
 
-/** As the first pod's server last ran with them. The claim of a pod that has been scaled away may be behind. */
+/** Read from pod 0's PVC, since the PVC of a pod that was scaled away may be out of date. */
 export function recordedDataFiles(pvcs: readonly PersistentVolumeClaim[]): DataFiles | undefined {
   const first = pvcs.find(({ metadata }) => ordinalOf(metadata.name) === 0 && !metadata.deletionTimestamp);
   const lines = first?.metadata.annotations?.[dataFilesAnnotation];
   return lines === undefined ? undefined : dataFilesIn(lines);
 }
 
-/** For a cluster that is whole, so that the claims of the pods which have gone hold nothing. */
+/** Call it only once the cluster is healthy, when the PVCs of removed pods hold no keys. */
 export function deleteUnusedPvcs(observed: Observed): Action[] {
   const { pvcs, objects, pods } = observed;
   const size = Math.max(objects.statefulSet?.spec.replicas ?? Number.POSITIVE_INFINITY, pods.length);
@@ -68,7 +68,7 @@ export function deleteUnusedPvcs(observed: Observed): Action[] {
   return spare.flatMap((pvc) => deleteAction(pvc));
 }
 
-/** Those of pods that have been scaled away too. */
+/** Includes the PVCs of pods that were scaled away. */
 export function expandPvcs({ redkey, spec: { storage }, pvcs }: Observed): Action[] {
   return pvcs.flatMap((pvc): Action[] => {
     const { metadata, spec, status } = pvc;
@@ -78,7 +78,7 @@ export function expandPvcs({ redkey, spec: { storage }, pvcs }: Observed): Actio
   });
 }
 
-/** Its claim template cannot be edited, so it has to be made again for later pods to get the new size. */
+/** `volumeClaimTemplates` is immutable, so such a StatefulSet must be recreated for new pods to get the new size. */
 export function hasSmallerPvcTemplate(statefulSet: StatefulSet, { storage, override }: RevisionSpec): boolean {
   const isOverridden = (override?.statefulSet as { spec?: { volumeClaimTemplates?: unknown[] } } | undefined)?.spec
     ?.volumeClaimTemplates?.length;

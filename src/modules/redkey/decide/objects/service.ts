@@ -9,7 +9,7 @@ export function serve({ objects: { service } }: Observed, podName: string): Acti
   return service ? [patchAction(service, { spec: { selector: { [podNameLabel]: podName } } })] : [];
 }
 
-/** A Service from an earlier release would also select an extra pod. */
+/** An earlier release's Service selects every pod, and so would also select the extra pod of a handover. */
 export function ensureServiceSelector(observed: Observed): Action[] {
   const { spec, objects, redkey } = observed;
   if (spec.mode !== "standalone" || objects.service?.spec?.selector?.[podNameLabel]) return [];

@@ -1,4 +1,4 @@
-/** The StatefulSet for a pinned pod template. */
+/** The StatefulSet manifest for a stored pod template, and dry runs of it. */
 
 import { type JsonObject, sameJson } from "../../../../formats/json.ts";
 import type { StatefulSet } from "../../../../kube/objects/kinds.ts";

@@ -1,6 +1,6 @@
 /**
- * The PodDisruptionBudget refuses every eviction but that of a labelled pod. A pod has the label only while it is asked
- * to leave and holds the only copy of no key.
+ * Decides which pods may be evicted. The PodDisruptionBudget refuses every eviction except that of a pod with the
+ * `evictable` label. A pod has the label only while it is being drained and holds no key that exists nowhere else.
  */
 
 import { evictableLabel } from "../../api/eviction.ts";
@@ -14,8 +14,8 @@ import { whyPodIsNotPlaced } from "../common/progress.ts";
 import { podCountOf } from "../common/spec-change.ts";
 
 /**
- * A drain asks again within this time, and by the pod's name: were the pod replaced sooner, the drain would go on to ask
- * for its successor.
+ * `kubectl drain` retries by pod name within this time. If Keelson deleted the pod sooner, the drain would go on to
+ * evict its replacement.
  */
 const evictionRetryWindowMs = 20_000;
 
@@ -24,19 +24,19 @@ export function withEvictions(observed: Observed, decision: Decision, safeToRemo
   const leaving = pods.filter(({ isBeingDrained, isTerminating }) => isBeingDrained && !isTerminating);
   if (leaving.length === 0) return decision;
   const isSafe = ({ uid, drainCause }: ObservedPod): boolean => drainCause !== undefined && safeToRemove.includes(uid);
-  // No budget has a say about a pod that is already being deleted.
+  // A PodDisruptionBudget does not apply to a pod that is already being deleted.
   const drained = leaving.filter(({ drainCause }) => drainCause !== "deleted");
   const deleted = leaving.filter((pod) => pod.drainCause === "deleted" && !isSafe(pod));
   const labelled = drained.filter(({ evictableSinceMs }) => evictableSinceMs !== undefined);
   let allowance = allowedDisruptions(observed, runningSpec(observed));
-  // What the user's own budget allows goes to the pods that someone is evicting, before those that are only cordoned.
+  // The disruptions that `spec.pdb` allows go first to pods being evicted, then to pods that are only cordoned.
   const isContested =
     Number.isFinite(allowance) && drained.some((pod) => pod.drainCause === "requested" && isSafe(pod));
   const mayGo = (pod: ObservedPod): boolean => isSafe(pod) && (pod.drainCause === "requested" || !isContested);
   const candidates = isPaused ? [] : drained.filter((pod) => isSafe(pod) && !labelled.includes(pod));
   const granted = candidates.filter((pod) => mayGo(pod) && (!pod.isReady || allowance-- > 0));
 
-  // Whoever asked has not come back, or nobody is draining the cordoned node and an operation waits for the pod.
+  // Keelson deletes the pod itself if the evictor has not retried, or if an operation waits for a cordoned pod.
   const expired = labelled.filter(
     (pod) => !isPaused && mayGo(pod) && nowMs - (pod.evictableSinceMs ?? nowMs) >= evictionRetryWindowMs,
   );
@@ -58,7 +58,7 @@ export function withEvictions(observed: Observed, decision: Decision, safeToRemo
   return { ...decision, actions, evacuation: evictionCondition(observed, decision, requested, blocked, candidates) };
 }
 
-/** The UIDs of the departing pods that hold the only copy of no key, and that the decision gives none. */
+/** The UIDs of the drained pods whose keys all exist elsewhere, and that this decision gives no keys. */
 export function podsSafeToRemove(observed: Observed, { receivers = [] }: Decision): string[] {
   if (!observed.pods.some(({ isBeingDrained }) => isBeingDrained)) return [];
   const uids =
@@ -102,7 +102,7 @@ function blockedDrainCondition(
   return { reason: "MovingKeys", message: `${waits} until another pod has its keys. ${decision.message ?? ""}`.trim() };
 }
 
-/** How many more ready pods the user's own budget lets go. A percentage is rounded up, as Kubernetes does. */
+/** How many more ready pods `spec.pdb` lets go. A percentage is rounded up, as Kubernetes does. */
 function allowedDisruptions({ redkey, pods }: Observed, spec: RevisionSpec): number {
   const { enabled, pdbSizeAvailable = 0, pdbSizeUnavailable = 0 } = redkey.spec?.pdb ?? {};
   if (!enabled || spec.primaries <= 1) return Number.POSITIVE_INFINITY;

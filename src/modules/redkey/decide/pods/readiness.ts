@@ -1,4 +1,4 @@
-/** What Keelson tells the kubelet of each server: whether its pod is ready, and what its next container starts with. */
+/** Sets each pod's readiness gate, and the annotation that its next container starts with. */
 import { datedCondition } from "../../../../runtime/status/conditions.ts";
 import { nextStartAnnotation, nextStartVariable, servingCondition } from "../../api/names.ts";
 import type { Observed, ObservedPod } from "../../observe/observed.ts";
@@ -21,12 +21,12 @@ function setCondition(pod: ObservedPod, observed: Observed): Action[] {
   return [{ do: "setCondition", object, condition }];
 }
 
-/** `undefined` if the server runs but does not answer: that Keelson cannot reach it says nothing of its clients. */
+/** `undefined` if the server runs but does not answer: clients may reach it even though Keelson cannot. */
 function hasKeys(pod: ObservedPod, observed: Observed): boolean | undefined {
   const { server, isRunning, isLoading } = pod;
   if (!isRunning || isLoading) return false;
   if (server === undefined) return undefined;
-  // The next pod is made only once this one is ready, and this one may get its keys only from that.
+  // With OrderedReady the next pod waits for this one, which may need that next pod to get its keys.
   if (observed.objects.statefulSet?.spec.podManagementPolicy === "OrderedReady") return true;
   if (server.replication !== undefined) return server.replication.copy === "followed";
   return servesClients(pod, observed) && !server.isSyncGated;

@@ -1,4 +1,4 @@
-/** The StatefulSet, and those changes to its pods that need no planner. */
+/** Creates and updates the StatefulSet, and deletes the pods that can go without moving keys. */
 
 import { type JsonObject, sameJson } from "../../../../formats/json.ts";
 import type { PodTemplate, StatefulSet } from "../../../../kube/objects/kinds.ts";
@@ -16,7 +16,7 @@ import { hasSmallerPvcTemplate } from "../objects/pvcs.ts";
 import { dryRunTemplate, hasTemplate, statefulSetFor, trySuccessor } from "../objects/stateful-set-manifest.ts";
 import { disableFailoverOnShutdown } from "../servers/server-settings.ts";
 
-/** `undefined` once it is as the revision says, owns its pods, and has none left that is to go at once. */
+/** `undefined` once it matches the revision, owns its pods, and has no pod left to recreate. */
 export function decideStatefulSet(observed: Observed, template: JsonObject): Decision | undefined {
   const { spec, isApplied, objects, pods, orphans } = observed;
   const { statefulSet } = objects;
@@ -71,7 +71,7 @@ export function needsOnlyRelabelling(observed: Observed, template: JsonObject): 
   });
 }
 
-/** An upgrade from or back to a template that carries no hash gives it to each pod, before the StatefulSet is written again. */
+/** Annotates current pods with their template's hash if the template lacks it, so later writes do not outdate them. */
 export function annotateTemplateHashes({
   isApplied,
   isPaused,
@@ -103,7 +103,7 @@ function relabel({ pods }: Observed, statefulSet: StatefulSet, template: JsonObj
     });
 }
 
-/** Only the planner shrinks a cluster, so a StatefulSet that is made again covers every pod known to have existed. */
+/** Only the planner may shrink a cluster, so a recreated StatefulSet covers every pod known to have existed. */
 function sizeForNew({ active, spec, previousSpec, orphans }: Observed): number {
   const names = [...orphans.map(({ metadata }) => metadata.name), ...Object.keys(active.status?.nodes ?? {})];
   const known = Math.max(0, ...names.map((name) => ordinalOf(name) + 1).filter(Number.isInteger));

@@ -1,4 +1,4 @@
-/** Which servers in memory are kept running by their preStop hook, should their pods be deleted or if they have been. */
+/** Sets each server's stop mark, which tells its preStop hook how long to wait. See manifests/stop-hook.ts. */
 
 import { controlledBy, controllerOf } from "../../../../kube/objects/object.ts";
 import { hasStopHook, type StopMark, titleDirective, withStopMark } from "../../manifests/stop-hook.ts";
@@ -35,7 +35,7 @@ export function clearStopMarks({ reachable }: Observed): Action[] {
 function setMark(pod: ReachablePod, mark: StopMark | undefined): Action[] {
   const title = pod.server.config[titleDirective];
   const wanted = withStopMark(title, mark);
-  // A pod that was deleted before it had a mark is past its hook.
+  // A pod that was deleted before it had a mark has already run its hook.
   if (title === "" || title === wanted || pod.isTerminating || !hasStopHook(pod.object)) return [];
   return [serverAction({ do: "configure", pod, pairs: [[titleDirective, wanted]] })];
 }
@@ -46,8 +46,8 @@ function sizeAfter({ actions }: Decision): number | undefined {
 }
 
 /**
- * A StatefulSet adopts no pod that is being deleted, and makes no other for as long as one of those has its name. One that
- * is deleted in the foreground waits for its pods, unless their references to it say otherwise.
+ * Corrects the owner of pods that are terminating. A recreated StatefulSet does not adopt them, and cannot reuse their
+ * names. A StatefulSet in foreground deletion waits for them unless `blockOwnerDeletion` is cleared.
  */
 function adoptTerminatingPods({ redkey, objects: { statefulSet }, labelledPods }: Observed): Action[] {
   if (statefulSet === undefined) return [];
@@ -55,7 +55,7 @@ function adoptTerminatingPods({ redkey, objects: { statefulSet }, labelledPods }
   const leftBehind = labelledPods.filter((pod) => {
     const { kind, name, uid, blockOwnerDeletion } = controllerOf(pod) ?? {};
     const hasWrongOwner = statefulSet.metadata.deletionTimestamp ? blockOwnerDeletion : uid !== owner.uid;
-    // An older one is of an earlier Redkey, whose keys were meant to go.
+    // An older pod belongs to an earlier Redkey of this name, whose keys were meant to be deleted.
     const isOfThisRedkey = pod.metadata.creationTimestamp >= redkey.metadata.creationTimestamp;
     const isStopping = pod.metadata.deletionTimestamp && hasStopHook(pod) && isRunning(pod);
     return kind === owner.kind && name === owner.name && hasWrongOwner && isOfThisRedkey && isStopping;

@@ -1,4 +1,4 @@
-/** Takes the active revision one step on. The first thing that is amiss is dealt with. */
+/** Advances the active revision by one step. The checks run in order, and the first one with work to do decides. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { isRunning } from "../../observe/pods.ts";
@@ -21,7 +21,7 @@ export function advance(observed: Observed): Decision {
   const template = storedTemplateOf(observed.active);
   if (template === undefined) return storeTemplate(observed);
   const { actions, overlapEndsMs } = decideAuth(observed);
-  // The policy comes before a password is turned off, and before there is any pod.
+  // The NetworkPolicy is written before a password is removed and before the first pod is created.
   const decision =
     decisionToAct(observed, [...writeNetworkPolicy(observed, template), ...actions]) ??
     decisionToAct(observed, serverSettings(observed)) ??
@@ -33,7 +33,7 @@ export function advance(observed: Observed): Decision {
 function advanceServers(observed: Observed, template: JsonObject): Decision {
   const { spec, previousSpec, isApplied, active, abandoned, objects, pods, orphans } = observed;
   const hasServers = pods.some((pod) => pod.isRunning) || orphans.some(isRunning);
-  // With no server to disturb, or leave to replace them all, the objects simply follow the spec.
+  // The objects can follow the spec directly if no server runs or pod replacement is already decided.
   const mayWriteFreely =
     isApplied || podsToRecreate(observed) !== undefined || active.status?.upgrade !== undefined || !hasServers;
   const change = mayWriteFreely ? ({ is: "none" } as const) : pendingChange(observed);
@@ -42,7 +42,7 @@ function advanceServers(observed: Observed, template: JsonObject): Decision {
     (mayWriteFreely ? undefined : beginPodReplacement(observed, template, change)) ??
     decisionToAct(observed, writeObjects(observed, template, conf)) ??
     decideStatefulSet(observed, template) ??
-    // At once, as a higher maxmemory may be what the next step needs.
+    // Reload before any slot moves, since the move may need a higher maxmemory.
     (change.is === "live" ? decisionToAct(observed, reload(observed, template, change.pairs)) : undefined);
   if (objectsDecision !== undefined) return objectsDecision;
 

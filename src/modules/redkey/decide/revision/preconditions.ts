@@ -1,4 +1,4 @@
-/** What stops a revision before it touches any server. */
+/** Checks that block a revision before it changes any server. */
 import { type LabelSelector, matchesSelector } from "../../../../formats/selector.ts";
 import { controllerOf, type KubeObject } from "../../../../kube/objects/object.ts";
 import { BlockedError } from "../../api/blocked-error.ts";
@@ -19,7 +19,7 @@ type NetworkPolicySpec = { readonly podSelector?: LabelSelector; readonly policy
 /** Kubernetes labels each pod with the name and a hash of 10 characters, and a label holds 63. */
 const maxNameLength = 52;
 
-/** It is checked before the first revision is made, since that bears the name in a label too. */
+/** Checked before the first revision is created, since a revision has the name in a label too. */
 export function checkName(name: string): void {
   if (name.length <= maxNameLength) return;
   const problem = `the name has ${name.length} characters, and its pods allow ${maxNameLength}`;
@@ -30,7 +30,7 @@ export function checkName(name: string): void {
 export function checkRevision(observed: Observed): Decision | undefined {
   const { spec, password, active } = observed;
   if (typeof password === "object") throw new BlockedError(password.reason, password.message);
-  // A revision that has begun has passed the checks of its day, and its servers must go on being looked after.
+  // A revision that has started is not checked again, so a stricter release cannot block a running cluster.
   const { pinned, conditions = [] } = active.status ?? {};
   if (pinned === undefined || conditions.some(({ reason }) => reason === "InvalidSpec")) {
     const problem = configProblem(spec.redisConfig ?? "", spec);
@@ -42,7 +42,7 @@ export function checkRevision(observed: Observed): Decision | undefined {
   return checkNames(observed);
 }
 
-/** A server that looks for its files elsewhere starts empty. */
+/** Refuses a config that moves the data files, since a server that does not find them starts empty. */
 function dataFilesProblem(observed: Observed): string | undefined {
   const { spec, previousSpec, isApplied, pods, pvcs } = observed;
   if (isApplied || isEphemeral(spec)) return undefined;
@@ -66,7 +66,7 @@ function dataFilesProblem(observed: Observed): string | undefined {
   return moved && `${moved} must stay ${present[moved]}, or the servers would not find the files on their volumes`;
 }
 
-/** All are checked before anything is made, so that a name that is taken leaves no half of a cluster behind. */
+/** All names are checked before any object is created, so a name conflict never leaves half a cluster. */
 function checkNames(observed: Observed): Decision | undefined {
   const { foreign, redkey, spec } = observed;
   for (const key of objectKeys) {
@@ -77,7 +77,7 @@ function checkNames(observed: Observed): Decision | undefined {
       const message = `${what} belongs to an earlier Redkey of this name, and is not gone yet`;
       return { is: "waiting", ...currentStage(observed), actions: [], reason: "EarlierObject", message };
     }
-    // Whoever has written a policy for these pods has already said who may connect.
+    // The user's own NetworkPolicy for these pods replaces the default one.
     if (key === "networkPolicy" && spec.networkPolicy === undefined && selectsPods(found, observed)) continue;
     throw new BlockedError(
       "ForeignObject",

@@ -43,7 +43,7 @@ function isSuperseded(first: Revision, later: readonly Revision[], applied: Revi
   const [next] = later;
   if (next === undefined) return false;
   const zero = later.find(({ spec }) => spec.primaries === 0)?.spec;
-  // Half a move may be left undone only if the data is to go anyway.
+  // A running revision may be moving slots, so it is dropped only if it is stuck or the data is to be deleted.
   if (phaseOf(first) === "InProgress")
     return (
       first.status?.status === "Error" ||

@@ -1,4 +1,4 @@
-/** What goes on while a revision cannot: a bad edit or a missing Secret must put no key at risk. */
+/** Repairs that go on while a revision is blocked or waiting, so that a bad edit or a missing Secret risks no keys. */
 import type { Observed } from "../../observe/observed.ts";
 import { type Decision, finished, optional } from "../common/decision.ts";
 import { podCountOf, podsToRecreate, scalingDirection } from "../common/spec-change.ts";
@@ -8,7 +8,7 @@ import { ensureServiceSelector } from "../objects/service.ts";
 import { serverSettings } from "../servers/server-settings.ts";
 import { decideRepairOnly, decideTopology } from "../servers/topology-steps.ts";
 
-/** With `keepsSize` it neither scales nor balances, since the revision is about to. */
+/** With `keepsSize` it neither scales nor rebalances, since the revision is about to do that. */
 export function repair(observed: Observed, { keepsSize = false } = {}): Decision {
   const { spec, previousSpec, isApplied, objects, active, abandoned } = observed;
   const running = isApplied ? spec : previousSpec;
@@ -17,7 +17,7 @@ export function repair(observed: Observed, { keepsSize = false } = {}): Decision
   if ((running ?? spec).primaries === 0 || podsToRecreate(observed) !== undefined) return finished;
 
   const asRunning = { ...observed, spec: running ?? spec, previousSpec: undefined, isApplied: running !== undefined };
-  // Going back to the old shape would undo half of an operation that may yet go on.
+  // Scaling back to the old size would undo half of an operation that may still continue.
   const isMidway =
     running === undefined ||
     (!isApplied &&

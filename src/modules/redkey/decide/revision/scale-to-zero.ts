@@ -29,7 +29,7 @@ export function scaleToZero(observed: Observed): Decision {
   return { ...removing, substatus: "DeletingPVCs", actions: [...warning, ...actions] };
 }
 
-/** It returns from zero at the size last applied, so no key may be left on the claim of an extra pod. */
+/** The Redkey returns from zero at its last applied size, so no key may stay on the PVC of an extra pod. */
 function moveKeysOffExtraPods(observed: Observed): Decision | undefined {
   const { previousSpec, active, reachable } = observed;
   if (previousSpec === undefined) return undefined;
@@ -45,7 +45,7 @@ function moveKeysOffExtraPods(observed: Observed): Decision | undefined {
   return { ...repairing, is: "waiting", reason, status, substatus: "DrainingPrimaries", isPlanned: true };
 }
 
-/** An override, or Redkey Operator, may have set the claims to go with the StatefulSet. */
+/** An override, or Redkey Operator, may have set the PVCs to be deleted with the StatefulSet. */
 function retainPvcs({ pvcs }: Observed, statefulSet: StatefulSet): Decision | undefined {
   const { whenDeleted, whenScaled } = statefulSet.spec.persistentVolumeClaimRetentionPolicy ?? {};
   const persistentVolumeClaimRetentionPolicy = { whenDeleted: "Retain", whenScaled: "Retain" };

@@ -1,4 +1,4 @@
-/** A revision's pod template is chosen once and stored on it, so that no later release of Keelson renders it anew. */
+/** A revision's pod template is rendered once and stored in `status.pinned`, so upgrading Keelson restarts no pod. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
 import { BlockedError } from "../../api/blocked-error.ts";
@@ -22,7 +22,7 @@ export function templateToStore(observed: Observed): StoredTemplate {
   const defaultImage = newerImage(observed) ?? environment.defaultImage;
   const template = renderOrBlock(() => podTemplateOf(redkey.metadata.name, spec, { ...environment, defaultImage }));
   const live = objects.statefulSet;
-  // The hash alone would make pods outdated that have this very template.
+  // Adding only the hash would outdate pods that already have this template.
   const staysWithoutHash = live !== undefined && hasTemplate(live, template) && !hasTemplateHash(live.spec.template);
   return { version: 1, podTemplate: staysWithoutHash ? template : withTemplateHash(template) };
 }
@@ -49,7 +49,7 @@ export function storeTemplate(observed: Observed): Decision {
   return { ...acted, statusUpdate: adoptUpstreamTemplate(observed) ?? { pinned: templateToStore(observed) } };
 }
 
-/** An earlier default may have brought a later release than today's does, whose keys today's could not read. */
+/** The current image, if the servers run a later version than the default image, which could not read their data. */
 function newerImage({ previousSpec, applied, environment, active, reachable }: Observed): string | undefined {
   const template = applied?.status?.pinned?.podTemplate as PodTemplate | undefined;
   const offered = /:(\d+\.\d+)[^/]*$/.exec(environment.defaultImage)?.[1];
@@ -61,7 +61,7 @@ function newerImage({ previousSpec, applied, environment, active, reachable }: O
   return isNewer ? template?.spec.containers.find(({ name }) => name === serverContainer)?.image : undefined;
 }
 
-/** Pins the template that Redkey Operator wrote, if that is the one which this revision asks for. */
+/** Stores the template that Redkey Operator wrote, if it matches this revision. */
 function adoptUpstreamTemplate({
   redkey,
   active,

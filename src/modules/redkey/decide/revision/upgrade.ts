@@ -1,4 +1,4 @@
-/** Chooses how a revision replaces pods, and records that on it. The pods go from the next decision on. */
+/** Chooses how a revision replaces pods, and saves that in its status. Pods are replaced from the next reconcile on. */
 
 import { type JsonObject, sameJson } from "../../../../formats/json.ts";
 import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
@@ -49,7 +49,7 @@ function replacePods(observed: Observed, template: JsonObject, change: ConfigCha
   const scaling = scaleBeforeUpgrade(observed);
   if (scaling !== undefined) return scaling;
   if (survivesRestart(observed, template)) return recreateAllPods(observed, []);
-  // Only for what this revision changes: one that undoes a failed upgrade promises no wipe.
+  // Recreate applies only to this revision's own changes. Undoing a failed upgrade must not wipe the data.
   const isAsked = spec.upgradeStrategy === "Recreate" && mayReplacePods(previousSpec, spec);
   if (!isAsked) return beginUpgrade(observed, template, change);
   const cause = `${why}, so revision ${spec.sequence} replaces all pods, as Recreate asks`;
@@ -60,7 +60,7 @@ export function mayReplacePods(previousSpec: RevisionSpec | undefined, after: Re
   return previousSpec !== undefined && (affectsPods(previousSpec, after) || !keepsConfig(previousSpec, after));
 }
 
-/** A standalone server that will find all of its keys on its volume needs no successor. */
+/** Whether a standalone server can simply restart, because all of its keys are on its volume. */
 function survivesRestart({ spec, objects, pods }: Observed, template: JsonObject): boolean {
   const [{ server } = {}, ...others] = pods;
   if (spec.mode !== "standalone" || !isDurable(spec) || others.length > 0) return false;
@@ -102,8 +102,8 @@ function recreateAllPods(observed: Observed, notices: readonly Action[]): Decisi
 }
 
 /**
- * While all pods are alike, since an old replica may not be able to follow a new primary. If an earlier upgrade has
- * left them mixed, its template may be the very thing that needs replacing.
+ * Scales while all pods run one version, since an old replica may be unable to follow a new primary. It is skipped if
+ * an earlier upgrade left mixed pods, because their template may be what needs replacing.
  */
 function scaleBeforeUpgrade(observed: Observed): Decision | undefined {
   const { spec, previousSpec, objects, pods } = observed;
@@ -123,7 +123,7 @@ function scaleBeforeUpgrade(observed: Observed): Decision | undefined {
   return decision.is === "done" ? undefined : decision;
 }
 
-/** The checksum cannot tell: a pod's is of the file that it started with, whatever has been set live since. */
+/** Adds the revision number to force new pods. The checksum may be unchanged, since it ignores live config changes. */
 function templateForNewConfig(observed: Observed): StoredTemplate {
   const { version, podTemplate } = templateToStore(observed);
   const metadata = podTemplate.metadata as JsonObject;

@@ -14,7 +14,7 @@ export function decideAuth(observed: Observed): Pick<Decision, "actions" | "over
   const password = observed.password as string | undefined;
   const inUse = new Set(reachable.map(({ server }) => server.password));
   const passwords = withPassword(storedPasswords(objects), password, inUse);
-  // The passwords are on record before any server hears of them.
+  // The passwords are saved in the Secret before any server is changed.
   const storing = writeAuthSecret(observed, passwords);
   if (storing.length > 0) return { actions: storing };
 
@@ -40,7 +40,7 @@ function writeAuthSecret(observed: Observed, passwords: Passwords): Action[] {
   const { annotations, data } = secretParts(passwords);
   const base = metadataOf(redkey, spec, authSecretName(redkey.metadata.name));
   const ownMetadata = { labels: base.labels, annotations: { ...base.annotations, ...annotations } };
-  // The hash tells when a label has been taken away. It leaves the data out, which would let a password be guessed.
+  // The hash reveals a removed label. It leaves the data out, so that no password can be guessed from it.
   const metadata = {
     ...base,
     annotations: { ...ownMetadata.annotations, [hashAnnotation]: hashJson(ownMetadata, 16) },

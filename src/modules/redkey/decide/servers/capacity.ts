@@ -1,4 +1,4 @@
-/** Whether the keys fit in what a revision asks for. */
+/** Checks that the keys fit in the memory that a revision asks for. */
 import type { PodSpec } from "../../../../kube/objects/kinds.ts";
 import { BlockedError } from "../../api/blocked-error.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
@@ -11,7 +11,7 @@ import { renderOrBlock } from "../objects/apply.ts";
 /** The rest of maxmemory is for the server's own structures and its clients. */
 const usableShare = 0.9;
 
-/** Throws `BlockedError`. What the keys need is checked only before the revision begins; after that, each move is. */
+/** Throws `BlockedError`. Data size is checked only before the revision starts; later, each slot move is checked. */
 export function checkMemory(observed: Observed): void {
   const { spec, previousSpec, active } = observed;
   const limitBytes = limitFor(spec, observed);
@@ -64,7 +64,7 @@ function limitFor(spec: RevisionSpec, { redkey, environment, pods, objects }: Ob
   return memoryLimitOf(template.spec as unknown as PodSpec) ?? (pod && memoryLimitOf(pod.object.spec));
 }
 
-/** For a server that does not answer, what the status last had. */
+/** For a server that does not answer, the size in the status is used. */
 function dataBytesByShard({ pods, active }: Observed): number[] {
   return pods.flatMap(({ name, server }) => {
     const { role, dataBytes = 0 } = active.status?.nodes[name] ?? {};

@@ -12,11 +12,11 @@ export function keepsConfig(previousSpec: RevisionSpec, after: RevisionSpec): bo
   return configChange(redisConf(previousSpec), redisConf(after)).is === "none";
 }
 
-/** From both the file and the last applied spec, since a reload may have been cut short on either side of the file. */
+/** Compares with both the ConfigMap and the last applied spec, since an interrupted reload may have changed either. */
 export function pendingChange(observed: Observed): ConfigChange {
   const { spec, previousSpec, abandoned, history } = observed;
   if (history.immutableDirective !== undefined) return { is: "restart", directives: [history.immutableDirective] };
-  // The config of an upgrade reaches only the pods that it makes, and those are outdated once it is undone.
+  // An undone upgrade needs no reload: its config reached only its new pods, which are now outdated.
   const isUndone =
     previousSpec !== undefined &&
     abandoned.length > 0 &&
@@ -34,7 +34,7 @@ export function pendingChange(observed: Observed): ConfigChange {
   );
 }
 
-/** For the servers that have not had it, which a restart makes any of them. It waits until every pod answers. */
+/** Reloads the servers that have not had the change, including any that restarted. It waits until every pod answers. */
 export function reload(observed: Observed, template: JsonObject, pairs: ConfigPairs): Action[] {
   const { spec, pods, reachable, history } = observed;
   // A replica first, if there is one: a mistake does the least harm there.

@@ -1,4 +1,4 @@
-/** What has become of the keys of a primary that has restarted. */
+/** Detects whether a primary that restarted has lost keys, and whether another pod still has them. */
 
 import type { Observed, ReachablePod } from "../../observe/observed.ts";
 import { serverStartOf, servesClients, servingOrdinal } from "../../observe/pods.ts";
@@ -29,7 +29,7 @@ export function hasFresherCopyElsewhere({ name, ordinal, server, node }: Reachab
   });
 }
 
-/** A server that is back in its old role with no keys, and that no copy has outlived. The planner sees nothing amiss. */
+/** Reports a server that restarted empty in its old role with no copy elsewhere. The planner cannot see this loss. */
 export function lossInRestart(observed: Observed): string | undefined {
   const { spec, previousSpec, isApplied, reachable } = observed;
   const running = isApplied ? spec : previousSpec;

@@ -1,6 +1,6 @@
 /**
- * The keys of a full server need a little more than its maxmemory while they arrive in another. So the target of a move
- * is given more for as long as the step lasts, out of the room that is kept for a fork.
+ * Raises the target's maxmemory during a slot migration, since arriving keys need more memory than they had at the
+ * source. The extra comes out of the memory that is reserved for a fork.
  */
 
 import type { Observed, ReachablePod } from "../../observe/observed.ts";
@@ -9,7 +9,7 @@ import type { NodeStep } from "../../topology/model/types.ts";
 import { type Action, serverAction } from "../common/decision.ts";
 import { liveConf } from "../objects/config-map.ts";
 
-/** A slot that is half moved has to be finished, even if clients have taken the headroom of the move itself. */
+/** Higher for `finishSlots`: a half-moved slot must be finished even if clients have filled the first increase. */
 const factors = { move: 1.25, finishSlots: 1.5 } as const;
 
 export function raiseTargetMaxmemory(observed: Observed, step: NodeStep): Action[] {
@@ -27,7 +27,7 @@ export function raiseTargetMaxmemory(observed: Observed, step: NodeStep): Action
   });
 }
 
-/** The maxmemory that a server with headroom is to have now; `undefined` if it has none. */
+/** For a server whose maxmemory was raised: the value that it should have now. Otherwise `undefined`. */
 export function maxmemoryAfterRaise(pod: ReachablePod, conf: string): number | undefined {
   const { maxBytes } = pod.server;
   if (!Object.values(factors).some((factor) => maxBytes === raised(pod, conf, factor))) return undefined;

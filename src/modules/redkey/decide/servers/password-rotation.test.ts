@@ -25,7 +25,7 @@ test.each([
   expect(next(servers).do).toBe(step);
 });
 
-test("the old password stays while a server is silent, and through the overlap", () => {
+test("the old password stays while a server is unreachable, and through the overlap", () => {
   const both = [server("new", "old", "new")];
   expect(next(both, { allReachable: false })).toEqual({ do: "wait" });
   expect(next(both, { overlapMs: 50 })).toEqual({ do: "noteShared" });

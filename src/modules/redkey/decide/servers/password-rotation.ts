@@ -1,4 +1,4 @@
-/** The passwords that the operator keeps for a cluster, and the stages by which its servers come to the wanted one. */
+/** The order of a password change, in which replicas can authenticate at every stage. */
 
 import { hashText } from "../../../../formats/hash.ts";
 import type { Passwords } from "../../manifests/auth-secret.ts";
@@ -15,7 +15,7 @@ export type AuthStep<T> =
   | { readonly do: "wait"; readonly untilMs?: number }
   | { readonly do: "nothing" };
 
-/** Those that some server still takes are never the ones to be forgotten. */
+/** Makes `wanted` the current password. Earlier passwords that a server still accepts are dropped last. */
 export function withPassword(
   before: Passwords,
   wanted: string | undefined,
@@ -29,7 +29,7 @@ export function withPassword(
   };
 }
 
-/** `allReachable`: every server that exists is among `servers`. Until then, no stage is left behind. */
+/** `allReachable`: every running server is in `servers`. Until then, the next stage does not start. */
 export function nextAuthStep<T extends ServerAuth>(
   { current, sharedMs }: Passwords,
   servers: readonly T[],

@@ -1,6 +1,6 @@
 /**
- * A server starts from the file that redis.conf names, and starts empty if that file has not been written. So a new kind
- * of persistence is turned on while the servers run, redis.conf follows once its file is whole, and the old kind ends last.
+ * Switches between AOF and RDB persistence. A server starts empty if the file that redis.conf names does not exist. So
+ * the new kind is enabled live, redis.conf changes once the new file is complete, and the old kind is disabled last.
  */
 import type { JsonObject } from "../../../../formats/json.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
@@ -14,7 +14,7 @@ import { liveConf, writeConfigFile } from "../objects/config-map.ts";
 
 type Kind = "append-only file" | "snapshot" | "none";
 
-/** What a server takes when no line says otherwise. */
+/** Redis's default for `save`. */
 const defaultSavePoints = "3600 1 300 100 60 10000";
 
 export function switchPersistence(observed: Observed, template: JsonObject): Decision | undefined {
@@ -26,7 +26,7 @@ export function switchPersistence(observed: Observed, template: JsonObject): Dec
   if (kindIn(file) === wanted) {
     // An append-only file that someone has turned on by hand does no harm.
     const needless = isApplied || isAppendOnly(conf) ? [] : loaded.filter(({ server }) => server.isAppendOnly);
-    // As after a restore of etcd: the file names a snapshot that these servers no longer write.
+    // After a restore of etcd, redis.conf may expect a snapshot that these servers no longer write.
     const unsaved = isApplied && wanted === "snapshot" ? loaded.filter(({ server }) => server.config.save === "") : [];
     return decisionToAct(observed, [
       ...needless.map((pod) => setAppendOnly(pod, "no")),

@@ -1,4 +1,6 @@
-/** What Keelson sets on each running server, beyond its config: the admission gate, memory, and how it exits and restarts. */
+/**
+ * What Keelson sets on running servers besides the user's config: the sync gate, memory limits and shutdown failover.
+ */
 
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { Observed, ReachablePod } from "../../observe/observed.ts";
@@ -23,7 +25,7 @@ const exitDirective = "shutdown-on-sigterm";
 export function serverSettings(observed: Observed): Action[] {
   const { spec, reachable } = observed;
   const conf = liveConf(observed) ?? redisConf(spec);
-  // Valkey can hand its slots to a replica when its pod is deleted. Redis refuses the setting, so it is not in the file.
+  // Valkey can fail over when its pod is deleted. Redis rejects that directive, so it is set live, not in the file.
   const failsOverOnShutdown = Boolean(spec.replicasPerPrimary) && valueIn(conf, exitDirective) === undefined;
   const needsAppendOnly = !isEphemeral(spec) && isAppendOnly(conf);
   return reachable.flatMap((pod) => {
@@ -32,7 +34,7 @@ export function serverSettings(observed: Observed): Action[] {
       failsOverOnShutdown && pod.node?.moves === "valkey-atomic" && pod.server.config[exitDirective] !== "failover";
     const pairs = [
       ...memorySettings(pod, conf),
-      // Its next start would read a file that it no longer writes.
+      // Otherwise the next start would load an AOF that the server has stopped writing.
       ...(needsAppendOnly && !pod.server.isAppendOnly && !pod.isLoading ? [["appendonly", "yes"] as const] : []),
       ...(needsFailoverOnShutdown ? [[exitDirective, "failover"] as const] : []),
       ...(pod.server.isSyncGated && mayOpenSyncGate(pod, observed) ? syncGateOpeningConfig(conf) : []),
@@ -42,8 +44,8 @@ export function serverSettings(observed: Observed): Action[] {
 }
 
 /**
- * For when all pods go at once. A primary that hands over as it exits comes back unaware of that, and takes writes until
- * it meets its heir, which has none of them. A server that does not answer must not keep the others from going.
+ * For when all pods stop together. A primary that fails over on shutdown restarts as a primary, and the writes that it
+ * then accepts are lost when it meets the new one. These actions are optional, so an unreachable server blocks nothing.
  */
 export function disableFailoverOnShutdown({ reachable }: Observed): Action[] {
   const failingOver = reachable.filter(({ server }) => server.config[exitDirective].includes("failover"));
@@ -52,7 +54,7 @@ export function disableFailoverOnShutdown({ reachable }: Observed): Action[] {
   );
 }
 
-/** Once it is, it takes writes, and feeds every replica that asks at its address, which drops its own keys for that. */
+/** With the gate open, a primary accepts writes, and replicas of its address replace their keys with its own. */
 function mayOpenSyncGate(pod: ReachablePod, observed: Observed): boolean {
   if (pod.server.replication !== undefined) return true;
   if (pod.node === undefined)
@@ -67,7 +69,7 @@ function isFollowedByAddress({ ip, node }: ReachablePod, { reachable }: Observed
   });
 }
 
-/** By the pod's own limit, which may be an older template's or a LimitRange's. */
+/** Uses the pod's own memory limit, which may come from an older template or a LimitRange. */
 function memorySettings(pod: ReachablePod, conf: string): ConfigPairs {
   const limitBytes = memoryLimitOf(pod.object.spec);
   const shares = limitBytes === undefined ? undefined : sharesOf(limitBytes);
@@ -96,7 +98,7 @@ function maxmemoryOf(
 ): number {
   const fits = (bytes: number): boolean => bytes > 0 && bytes <= shares.ceilingBytes;
   if (askedBytes !== undefined) {
-    // For an outdated pod, the config's value is the one for its successor.
+    // On an outdated pod, the config's value is meant for its replacement.
     if (fits(server.maxBytes) && (fits(askedBytes) || isOutdated)) return server.maxBytes;
     if (fits(askedBytes)) return askedBytes;
   }

@@ -1,4 +1,4 @@
-/** Turns the next step of a planner, a cluster's or a standalone server's, into a decision. */
+/** Runs the cluster planner or the standalone planner, and turns its next step into a decision. */
 
 import type { Observed } from "../../observe/observed.ts";
 import { serverStartOf } from "../../observe/pods.ts";
@@ -38,7 +38,7 @@ export function decideTopology(observed: Observed): Decision {
   return decisionForPlan(observed, next, { ...stageOf(observed, next.stage), ...progress });
 }
 
-/** Keeps the keys safe and in reach, but neither goes on with an operation nor takes it back. */
+/** Repairs only: it neither continues an operation nor undoes it. */
 export function decideRepairOnly(observed: Observed): Decision {
   const { spec, active, abandoned } = observed;
   if (spec.mode === "standalone") return decideStandalone(observed, { ...standaloneOf(observed), isRepairOnly: true });
@@ -71,7 +71,7 @@ function decisionForPlan(observed: Observed, { step, stage, warning }: Plan, sta
       return acted(...resize(observed, step.size));
     case "recycle": {
       const pods = observed.pods.filter((pod) => step.nodes.some(({ uid }) => uid === pod.uid));
-      // The server itself refuses the reset if it is not blank, and it completes one that was cut short.
+      // The reset fails if the server holds data, and it completes an earlier reset that was interrupted.
       const reset = { do: "clusterStep", step: { do: "reset", nodes: step.nodes } } as const;
       return acted(reset, ...pods.flatMap(({ object }) => deleteAction(object)));
     }
@@ -126,7 +126,7 @@ function receiversOf(step: Step): string[] {
   return step.do === "finishSlots" ? [step.to.uid] : [];
 }
 
-/** A cluster that was formed before, and that has no owner left to tell of it. */
+/** Reports the loss if a cluster that had been formed has no slot owner left. */
 function totalLossMessage(observed: Observed): string | undefined {
   const { reachable, pods, previousSpec, isApplied } = observed;
   const wasFormed = isApplied || (previousSpec !== undefined && podsToRecreate(observed) === undefined);

@@ -34,7 +34,7 @@ interface Pipeline {
   reject(error: Error): void;
 }
 
-/** A pipeline costs one write and one promise. A client library spends both on each command, and a move has one a key. */
+/** A pipeline costs one write and one promise. Client libraries spend both per command, which slows slot moves. */
 class RespConnection implements NodeConnection {
   readonly #socket: Socket;
   readonly #connecting: Promise<void>;
@@ -92,7 +92,7 @@ class RespConnection implements NodeConnection {
 
   #receive(reply: unknown): void {
     const [pipeline] = this.#unanswered;
-    // A server that turns a client away says so unasked, and later replies would be taken for those of other commands.
+    // An unsolicited reply, as from a server that rejects the client, would shift all later replies.
     if (pipeline === undefined) this.close();
     else if (pipeline.replies.push(reply) === pipeline.size) this.#unanswered.shift()?.resolve(pipeline.replies);
   }

@@ -17,10 +17,10 @@ export function otherDatabasesIn(text: string): number[] {
   return [...text.matchAll(/^db([1-9]\d*):keys=[1-9]/gm)].map(([, number]) => Number(number));
 }
 
-/** Reads the default sections of INFO. Of a replica that is not synced, it cannot tell whose keys it has. */
+/** Parses the default sections of INFO. It cannot tell which shard an unsynced replica's keys came from. */
 export function parseInfo(text: string): Info {
   const fields = fieldsInInfo(text);
-  // An empty server lists no database, so only the heading tells "no keys" from "not told".
+  // An empty server lists no database, so only the heading shows that the section is present.
   if (!/^# Keyspace$/m.test(text)) throw new UnreadableReply("the Keyspace section of INFO");
   let keys = 0;
   for (const [name, value] of fields) if (/^db\d+$/.test(name)) keys += countOf(/^keys=(\d+)/.exec(value)?.[1]);

@@ -21,7 +21,7 @@ export class CommandRefused extends Error {
   override readonly name = "CommandRefused";
 }
 
-/** One call's use of one connection. Whatever it learns of the server's identity holds for its later commands. */
+/** Sends commands to one server. It never reconnects, so a check of the server's identity holds for later commands. */
 export class NodeClient {
   readonly pod: PodRef;
   readonly session: Session;
@@ -39,7 +39,7 @@ export class NodeClient {
     return this.#namingPodOnFailure(this.connection.opened(this.session.signal));
   }
 
-  /** Finds the password that a new connection would need now. That this one is signed in says nothing of that. */
+  /** Authenticates, and resolves to the password that a new connection needs now. */
   async authenticate(): Promise<string | undefined> {
     await this.opened();
     for (const password of new Set(this.session.passwords)) {
@@ -57,7 +57,7 @@ export class NodeClient {
     return parseClusterNodes(textOf(reply));
   }
 
-  /** Those besides 0 that hold keys. */
+  /** The databases other than 0 that hold keys. */
   async otherDatabases(): Promise<number[]> {
     const [keyspace] = await this.read([["INFO", "keyspace"]]);
     return otherDatabasesIn(textOf(keyspace));
@@ -127,7 +127,7 @@ export class NodeClient {
   }
 }
 
-/** It counts in the selected database alone. */
+/** Counts keys in the selected database only. */
 export function countIn(slot: number): Command {
   return ["CLUSTER", "COUNTKEYSINSLOT", slot];
 }

@@ -1,3 +1,5 @@
+/** Converts RESP replies to typed values, and throws `UnreadableReply` for any other shape. */
+
 /** A reply of an unexpected shape. It never quotes the reply, which may hold keys. */
 export class UnreadableReply extends Error {
   override readonly name = "UnreadableReply";

@@ -1,3 +1,5 @@
+/** Encodes commands in RESP, the Redis wire protocol. */
+
 /** Commands as they go on the wire. */
 export type Command = readonly [name: string, ...args: (string | number | Buffer)[]];
 

@@ -4,10 +4,10 @@ import { type Migration, parseRedisMigrations, parseValkeyMigrations } from "../
 import type { NodeClient } from "../protocol/node-client.ts";
 import { listOf, textOf, UnreadableReply } from "../protocol/replies.ts";
 
-/** One engine's commands for atomic slot migration. */
+/** The commands for atomic slot migration, which differ between Valkey and Redis. */
 export interface AtomicCommands {
   readonly name: Exclude<NodeState["moves"], "pipelined">;
-  /** The end that takes the commands. */
+  /** Which node the commands are sent to. */
   readonly driver: "source" | "target";
   /** Whether several sources may feed one target at once. */
   readonly sharesTargets: boolean;
@@ -65,7 +65,7 @@ const redis: AtomicCommands = {
 
 const detected = new WeakMap<NodeConnection, AtomicCommands | undefined>();
 
-/** Asks which commands the server has, since Valkey reports a Redis version that says nothing of them. */
+/** Detects support by COMMAND INFO, since Valkey reports a `redis_version` that says nothing about it. */
 export async function atomicCommandsOf(client: NodeClient): Promise<AtomicCommands | undefined> {
   if (!detected.has(client.connection)) {
     const [reply] = await client.read([["COMMAND", "INFO", "cluster|migrateslots", "cluster|migration"]]);

@@ -5,19 +5,21 @@ import type { StepContext } from "../steps/step-context.ts";
 import type { AtomicCommands } from "./atomic-commands.ts";
 import type { MoveEndpoints } from "./pipelined-move.ts";
 
-/** How atomic moves of some slots between two nodes have gone. It outlives a step, as a migration can. */
+/**
+ * The atomic attempts at moving some slots between two nodes. It is kept across steps, since a migration can be too.
+ */
 export interface Attempts {
   readonly slots: ReadonlySet<number>;
   failures: number;
-  /** Failures that only gossip can cure, which are not counted in `failures`. */
+  /** Failures from starting before gossip has settled. They are not counted in `failures`. */
   earlyStarts: number;
-  /** The migration whose end has not been seen. */
+  /** The migration that was started and has not been seen to end. */
   pendingId: string | undefined;
 }
 
 export type Outcome = { readonly is: "succeeded" | "running" } | { readonly is: "failed"; readonly message: string };
 
-/** Starts a migration, or takes up the one that is under way, and follows it until it ends or the budget does. */
+/** Starts a migration, or resumes watching a running one, until it ends or the step's deadline passes. */
 export async function moveAtomically(
   atomicCommands: AtomicCommands,
   endpoints: MoveEndpoints,

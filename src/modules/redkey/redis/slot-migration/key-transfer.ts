@@ -1,3 +1,4 @@
+/** Copies the keys of open slots from source to target with MIGRATE. */
 import { ErrorReply } from "../protocol/connection.ts";
 import type { NodeClient } from "../protocol/node-client.ts";
 import { bytesOf, listOf } from "../protocol/replies.ts";

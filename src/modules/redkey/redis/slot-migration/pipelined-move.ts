@@ -1,3 +1,4 @@
+/** Moves slots with SETSLOT and MIGRATE. A window is a group of slots that are opened, moved and closed together. */
 import { BlockedError } from "../../api/blocked-error.ts";
 import { formatRanges, hasSlot, rangesOf } from "../../topology/model/slots.ts";
 import type { NodeRef } from "../../topology/model/types.ts";
@@ -19,7 +20,7 @@ export interface MoveEndpoints {
 }
 
 const slotsPerWindow = 64;
-/** Bounds how long clients are redirected, and how far a window can overrun the budget. */
+/** Limits how long clients are redirected, and how far a window can overrun the step's deadline. */
 export const keysPerWindow = 20_000;
 
 export async function endpointsOf(from: NodeRef, to: NodeRef, context: StepContext): Promise<MoveEndpoints> {
@@ -98,7 +99,7 @@ async function inWindows(
   return done;
 }
 
-/** False if the budget ran out in a slot that is larger than a window, which is then left open. */
+/** False if the deadline passed in a slot with more keys than a window. That slot is left open. */
 async function migrateWindow(
   endpoints: MoveEndpoints,
   window: readonly number[],

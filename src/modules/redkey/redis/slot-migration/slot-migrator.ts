@@ -11,7 +11,7 @@ import { endpointsOf, type MoveEndpoints, movePipelined } from "./pipelined-move
 
 interface Route extends MoveEndpoints {
   readonly slots: readonly number[];
-  /** Absent unless both ends have the same one, and it would leave the target's function libraries as they are. */
+  /** Set only if both nodes support the same commands, and these would not replace the target's function libraries. */
   readonly atomicCommands: AtomicCommands | undefined;
 }
 
@@ -21,7 +21,7 @@ const gossipDelayMs = 20;
 /** Enough for 30 s. With the default node timeout, any two nodes ping each other within 8. */
 const maxEarlyStarts = 150;
 
-/** Moves slots by the best path that both ends have, and remembers where the atomic one has failed. */
+/** Moves slots atomically where both nodes can, and falls back to MIGRATE after repeated failures. */
 export class SlotMigrator {
   readonly #attempts = new Map<string, Attempts>();
 
@@ -85,7 +85,7 @@ export class SlotMigrator {
     throw new BlockedError("SeveralDatabases", `${problem}, and pod ${route.to.name} ${obstacle}`);
   }
 
-  /** What is left of a range keeps the range's record. */
+  /** The remaining slots of a partly moved range keep that range's count of failures. */
   #attemptsAt(route: Route, left: readonly number[]): Attempts {
     const known = this.#attempts.get(routeKey(route));
     if (known !== undefined && left.some((slot) => known.slots.has(slot))) return known;
@@ -122,7 +122,7 @@ async function withLibraries(routes: readonly Route[], context: StepContext): Pr
 }
 
 function countFailure(attempts: Attempts, { from, to }: Route, reason: string, { log }: StepContext): void {
-  // Redis nodes sign in to each other with a secret that gossip settles, which two that have just met may not share yet.
+  // Redis nodes authenticate with a secret spread by gossip, which nodes that have just met may not share yet.
   if (reason.includes("invalid internal password") && attempts.earlyStarts < maxEarlyStarts) {
     attempts.earlyStarts += 1;
     return;
@@ -138,8 +138,8 @@ function routeKey({ from, to }: Route): string {
 }
 
 /**
- * A source serves one move at a time, and is never a target meanwhile: taking a slot raises its epoch, with which it
- * could win back one that it has just given away, and two MIGRATEs at each other would block both.
+ * A source runs one move at a time and is not a target meanwhile. Receiving a slot raises its epoch, which could win
+ * back a slot that it just gave away. Also, two nodes that MIGRATE to each other block each other.
  */
 function canOverlap(left: Route, right: Route): boolean {
   if (left.from.id === right.from.id || left.from.id === right.to.id || left.to.id === right.from.id) return false;

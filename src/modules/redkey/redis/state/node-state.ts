@@ -8,7 +8,7 @@ import { atomicCommandsOf } from "../slot-migration/atomic-commands.ts";
 
 export class StillLoading extends Error {}
 
-/** What a server says of itself and the others, or `undefined` if it is standalone. */
+/** Reads a server's cluster state. Resolves to `undefined` for a standalone server. */
 export async function readNodeState(client: NodeClient, infoText: string): Promise<NodeState | undefined> {
   const { isClustered, isLoading, ...info } = parseInfo(infoText);
   // Until it has loaded, a primary that holds keys can pass for an empty one.
@@ -53,7 +53,7 @@ async function withOwnKeys(
   return typeof slot === "number" && hasSlot(slots, slot) ? replication : { ...replication, copy: "doubtful" };
 }
 
-/** Whether it lists itself under an address that is not its pod's because its config says so. No MEET changes that. */
+/** Whether its config makes it announce an address other than its pod's. MEET does not change such an address. */
 async function announcesOtherAddress(client: NodeClient, { self }: ClusterNodes): Promise<boolean> {
   if (self.ip === "" || self.ip === client.pod.ip) return false;
   const [settings] = await client.read([["CONFIG", "GET", "cluster-announce-*ip*"]]);

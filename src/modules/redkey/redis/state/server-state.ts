@@ -1,4 +1,4 @@
-/** What a server says of itself, whether it is standalone or in a cluster. */
+/** Reads a server's INFO, config and passwords, whether it is standalone or in a cluster. */
 
 import type { Replication } from "../../topology/model/types.ts";
 import { fieldsInInfo, parseInfo } from "../protocol/info.ts";
@@ -38,10 +38,10 @@ export interface ServerState extends Auth {
   readonly evicts: boolean;
   readonly replication?: Replication & { readonly host: string; readonly port: number };
   readonly isAppendOnly: boolean;
-  /** Or is about to. */
+  /** An AOF rewrite is running or scheduled. */
   readonly isRewriting: boolean;
   readonly isSnapshotting: boolean;
-  /** What it last failed to write to disk. */
+  /** The disk write that last failed, as a phrase for messages. */
   readonly diskFailure?: string;
   /** Empty for one that this version does not have. */
   readonly config: Readonly<Record<(typeof observedDirectives)[number], string>>;

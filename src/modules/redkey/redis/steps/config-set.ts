@@ -20,10 +20,10 @@ export async function configSet(client: NodeClient, pairs: ConfigPairs): Promise
   return result;
 }
 
-/** `undefined` if the refusal is no verdict on the directives, as when the server is busy. */
+/** `undefined` if the error is not about the directives, as when the server is busy. */
 export function parseConfigError(text: string, pairs: ConfigPairs): ConfigResult | undefined {
   const unknown = /^ERR Unknown option or number of arguments for CONFIG SET - '(.*)'$/s.exec(text)?.[1];
-  // A restart would not teach it the name, and a typing error must not cost a cluster its pods.
+  // A restart would not fix an unknown directive, so a typo is rejected and restarts no pod.
   if (unknown !== undefined)
     return { is: "rejected", directive: unknown, message: `${unknown}: the running server does not know it` };
   const failure = /^ERR CONFIG SET failed(?: \(possibly related to argument '([^']*)'\))?(?: - (.*))?$/s.exec(text);

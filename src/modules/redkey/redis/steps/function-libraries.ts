@@ -1,6 +1,6 @@
 /**
- * Function libraries belong to a shard, and no command copies them between engines. They travel as source code, which
- * any version reads. Errors and logs name a library and never quote its code.
+ * Copies function libraries between shards, which the cluster does not do itself. They are copied as source code, which
+ * every engine and version reads. Errors and logs name a library but never quote its code.
  */
 import { BlockedError } from "../../api/blocked-error.ts";
 import { ErrorReply } from "../protocol/connection.ts";
@@ -27,9 +27,9 @@ const unavailable = /^(NOPERM|ERR unknown (sub)?command)/;
 const functionNameTaken = /^ERR Function \w+ already exists$/;
 
 /**
- * Gives a primary that is about to take slots the libraries of the shards that they come from. One that serves keeps
- * all of its own; one that does not ends up with theirs and no others. It may be cut short and called again.
- * Resolves to the sources with a library that the target cannot have in the same form.
+ * Copies the sources' libraries to a primary that is about to receive their slots. A target that already serves slots
+ * keeps its own libraries; any other target loses those that the sources lack. It is safe to repeat. Resolves to the
+ * sources whose libraries conflict with the target's.
  */
 export async function copyLibraries(
   target: NodeClient,
@@ -84,7 +84,7 @@ async function shardOf(client: NodeClient): Promise<Shard> {
   return { client, libraryCount, libraries };
 }
 
-/** Libraries that cannot be read are the user's to copy, and their number is the only sign that this was done. */
+/** If FUNCTION is unavailable, the user must copy the libraries. Their count is the only sign that this was done. */
 function checkCounts(servingSource: Shard, target: Shard): void {
   if (target.libraryCount < servingSource.libraryCount) throw cannotCopy(servingSource.client, target.client);
 }
@@ -96,7 +96,7 @@ async function load({ name, code, holder }: Library, target: NodeClient): Promis
   if (!(reply instanceof ErrorReply)) return true;
   if (functionNameTaken.test(reply.text)) return false;
   if (unavailable.test(reply.text)) throw cannotCopy(holder, target);
-  // These tell of the server's state. Any other refusal may quote the code.
+  // These errors are about the server's state. Any other error may quote the code, so it is not shown.
   if (/^(OOM|NOREPLICAS|READONLY|MISCONF|BUSY|LOADING) /.test(reply.text)) throw target.commandRefused(command, reply);
   const problem = `pod ${target.pod.name} cannot load the function library ${name} of pod ${holder.pod.name}`;
   const fix = "give it an image of the same engine that is no older, or replace or delete the library";

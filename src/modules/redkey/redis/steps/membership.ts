@@ -1,3 +1,4 @@
+/** The commands that change cluster membership and roles: MEET, REPLICATE, FAILOVER and FORGET. */
 import { pause } from "../../../../kube/async/timing.ts";
 import { intersectRanges } from "../../topology/model/slots.ts";
 import type { NodeRef, SlotRange } from "../../topology/model/types.ts";
@@ -33,7 +34,7 @@ export async function replicate(node: NodeRef, primary: NodeRef, context: StepCo
 export async function failover(node: NodeRef, context: StepContext): Promise<void> {
   const client = await context.verifiedClient(node);
   await client.write([["CLUSTER", "FAILOVER"]], notAReplica);
-  // Asking again would start it over, so it is given time to end.
+  // A second FAILOVER would restart it, so wait for this one to end.
   await waitForClusterNodes(client, failoverTimeoutMs, context, ({ self }) => self.flags.includes("master"));
 }
 

@@ -1,7 +1,7 @@
 import { hashText } from "../../../../formats/hash.ts";
 import type { NodeClient } from "../protocol/node-client.ts";
 
-/** Keeps the passwords that it has. A server that needed none needs this one from then on. */
+/** Adds a password beside the existing ones. A server that had none requires this one from then on. */
 export async function addPassword(client: NodeClient, password: string): Promise<void> {
   await client.write([["ACL", "SETUSER", "default", hashRule(password)]]);
 }

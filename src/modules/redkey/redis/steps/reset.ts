@@ -12,7 +12,7 @@ import { countOf, fieldsOf, textOf } from "../protocol/replies.ts";
 import type { Command } from "../protocol/resp.ts";
 import type { StepContext } from "./step-context.ts";
 
-/** A soft one would keep the ID, which FORGET bans for a minute, and in Redis the ID of the shard that it has left. */
+/** A soft reset would keep the node ID, which FORGET bans for a minute, and in Redis also the old shard ID. */
 const hardReset: Command = ["CLUSTER", "RESET", "HARD"];
 /** The reset is refused for a replica that has just become a primary, and this then leaves its keys alone. */
 const flushIfEmpty: Command = [
@@ -22,7 +22,7 @@ const flushIfEmpty: Command = [
 ];
 const childFields = ["aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bgsave_in_progress"];
 
-/** Leaves a replica as it is if the budget ends while it is still writing its keys to disk. */
+/** Does nothing to a replica that is still writing its keys to disk when the step's deadline passes. */
 export async function reset(node: NodeRef, context: StepContext): Promise<void> {
   const client = await context.verifiedClient(node);
   // A child process writes out the keys that it was forked with, and no other write-out can start beside it.
@@ -68,7 +68,7 @@ async function writeGuardOf(client: NodeClient): Promise<WriteGuard> {
   return (commands) => [...set(0), ...commands, ...set(needed)];
 }
 
-/** False if the budget ends first. */
+/** False if the step's deadline passes first. */
 async function awaitChildren(client: NodeClient, context: StepContext): Promise<boolean> {
   for (;;) {
     const fields = fieldsInInfo(await infoOf(client));

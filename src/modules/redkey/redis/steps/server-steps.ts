@@ -20,7 +20,7 @@ export type ServerStep = { readonly pod: PodRef } & (
   | { readonly do: "dropClients" }
 );
 
-/** For so long at most are writes held. */
+/** The longest time for which FAILOVER pauses writes. */
 const switchOverMs = 5000;
 
 export async function runServerStep(step: ServerStep, client: NodeClient, port: number): Promise<unknown> {

@@ -1,3 +1,4 @@
+/** The commands that assign slots without moving keys. */
 import { BlockedError } from "../../api/blocked-error.ts";
 import { hasSlot, intersectRanges, mergeRanges, subtractRanges } from "../../topology/model/slots.ts";
 import type { NodeRef, SlotRange } from "../../topology/model/types.ts";
@@ -26,7 +27,7 @@ function toAdd(slots: readonly SlotRange[], owned: readonly SlotRange[]): Comman
   return missing.length > 0 ? [["CLUSTER", "ADDSLOTSRANGE", ...missing.flat()]] : [];
 }
 
-/** Its new epoch outranks whatever the others remember of these slots. */
+/** Takes unowned slots under a new epoch, which overrides any older owner that other nodes remember. */
 export async function claim(
   node: NodeRef,
   slots: readonly SlotRange[],
@@ -40,11 +41,11 @@ export async function claim(
   const ofOthers = mergeRanges(members.flatMap((member) => (member === self ? [] : member.slots)));
   const believed = intersectRanges(slots, ofOthers);
   if (believed.length > 0) await client.write([["CLUSTER", "DELSLOTSRANGE", ...believed.flat()]]);
-  // The epoch comes first: once it has the slots, nothing asks for this step again.
+  // BUMPEPOCH comes first, since the planner does not repeat this step once the node has the slots.
   await client.write([["CLUSTER", "BUMPEPOCH"], ...toAdd(slots, self.slots)]);
 }
 
-/** Nobody serves these slots meanwhile, so a shard that already serves others is not held up by a library. */
+/** These slots are down meanwhile, so a shard that already serves takes them even if a library fails to copy. */
 async function inheritLibraries(client: NodeClient, owners: readonly NodeRef[], context: StepContext): Promise<void> {
   const others = owners.filter(({ uid }) => uid !== client.pod.uid);
   const sources = await allAfterSettling(others.map((owner) => context.verifiedClient(owner)));

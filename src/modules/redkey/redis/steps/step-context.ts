@@ -2,7 +2,7 @@ import type { Log } from "../../../../runtime/log.ts";
 import type { NodeRef } from "../../topology/model/types.ts";
 import type { NodeClient } from "../protocol/node-client.ts";
 
-/** What one step has to work with. */
+/** The dependencies of one cluster step. */
 export interface StepContext {
   readonly port: number;
   readonly log: Log;

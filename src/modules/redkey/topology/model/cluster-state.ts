@@ -1,7 +1,8 @@
+/** Sorts the observed servers into the groups that the rules work with. */
 import { allSlots, countSlots, intersectRanges, mergeRanges, subtractRanges } from "./slots.ts";
 import type { Goal, Member, NodeRef, NodeState, ObservedCluster, PodState, SlotRange } from "./types.ts";
 
-/** A server that answered. Its role and slots are its own word, since what others say of it may lag. */
+/** A server that answered. Its role and slots come from its own report, since gossip about it may lag. */
 export interface Server {
   readonly ref: NodeRef;
   readonly host: string | undefined;
@@ -20,7 +21,7 @@ export interface Server {
   readonly handshakeIps: readonly string[];
 }
 
-/** The observation, sorted into the groups that rules speak of. Servers are in the order of their ordinals. */
+/** Every list of servers is sorted by ordinal. */
 export interface ClusterState {
   readonly goal: Goal;
   readonly observed: ObservedCluster;
@@ -32,9 +33,9 @@ export interface ClusterState {
   readonly staying: readonly Server[];
   readonly leaving: readonly Server[];
   readonly owners: readonly Server[];
-  /** Those that must know each other: all that stay, and leavers for as long as they own slots. */
+  /** The servers that must know each other: all that stay, and those leaving while they still own slots. */
   readonly core: readonly Server[];
-  /** Every line, from any view, about a node that is none of `servers`. */
+  /** The CLUSTER NODES entries, from any server, for nodes that are not in `servers`. */
   readonly unknownNodes: readonly Member[];
 }
 
@@ -109,8 +110,8 @@ export function epochOf({ nodeState }: Server): number {
 }
 
 /**
- * Whether one of `rivals` claims a slot of its own under a higher epoch. Taking any slot would raise its epoch for all of
- * them, and the rival would then drop the newer keys.
+ * Whether one of `rivals` claims one of its slots under a higher epoch. Giving it any slot would then raise its epoch,
+ * and the rival would drop the newer keys.
  */
 export function losesSlotConflict(server: Server, rivals: readonly Server[]): boolean {
   return rivals.some(
@@ -146,7 +147,7 @@ export function namesOf(servers: readonly Server[]): string {
   return servers.map(({ ref }) => ref.name).join(", ");
 }
 
-/** What a server says of itself. */
+/** The `myself` line of a server's CLUSTER NODES. */
 export function ownEntryOf(node: NodeState | undefined): Member | undefined {
   return node?.members.find(({ id }) => id === node.id);
 }

@@ -1,3 +1,4 @@
+/** Checks whether gossip has converged. */
 import type { Server } from "./cluster-state.ts";
 import { areSameRanges } from "./slots.ts";
 import type { Member } from "./types.ts";
@@ -6,7 +7,7 @@ export function isFailing({ flags }: Member): boolean {
   return flags.includes("fail") || flags.includes("fail?") || flags.includes("noaddr");
 }
 
-/** The first thing that one of these servers believes of another, and that the other does not say of itself. */
+/** Describes the first difference between what one server reports about another and what that one reports itself. */
 export function findDisagreement(servers: readonly Server[]): string | undefined {
   // Gossip cannot name a primary that the listener has forgotten, so only links to slot owners are compared.
   const ownerIds = new Set<string | undefined>(

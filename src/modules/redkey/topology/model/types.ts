@@ -1,4 +1,4 @@
-/** What the planner sees of a cluster, and the steps that it can ask for. It does no I/O and reads no clock. */
+/** The planner's input (the cluster as its servers report it) and output (one step). */
 
 export const slotCount = 16384;
 
@@ -8,7 +8,7 @@ export type SlotRange = readonly [first: number, last: number];
 /** One line of CLUSTER NODES. */
 export interface Member {
   readonly id: string;
-  /** Empty if the node that tells it has none for it. */
+  /** Empty if the reporting node has no address for it. */
   readonly ip: string;
   /** As the server spells them: `myself`, `master`, `slave`, `fail?`, `fail`, `handshake`, `noaddr`. */
   readonly flags: readonly string[];
@@ -22,7 +22,7 @@ export interface OpenSlot {
   readonly slot: number;
   readonly state: "importing" | "migrating";
   readonly peerId: string;
-  /** Those that this node holds in it. */
+  /** How many keys this node holds in the slot. */
   readonly keys: number;
 }
 
@@ -37,7 +37,7 @@ export interface Replication {
 /** What one server says of itself, and of the others. */
 export interface NodeState {
   readonly id: string;
-  /** Its own line among them. */
+  /** The lines of its CLUSTER NODES, including its own. */
   readonly members: readonly Member[];
   readonly openSlots: readonly OpenSlot[];
   readonly keys: number;
@@ -48,7 +48,7 @@ export interface NodeState {
   readonly dataBytes?: number;
   /** At `maxBytes` it drops keys, and so goes on taking writes. */
   readonly evicts?: boolean;
-  /** It has started since the operator last vouched for it, and may have lost its keys in that. It feeds no replica. */
+  /** Its sync gate is closed: it has restarted, may have lost its keys, and gives no replica a full sync. */
   readonly isSyncGated?: boolean;
   /** Slots that are open somewhere or that nobody claims, in which this primary holds keys without owning them. */
   readonly straySlots?: readonly number[];
@@ -77,13 +77,13 @@ export interface PodState extends Omit<PodRef, "ip"> {
   readonly host: string | undefined;
   /** It has been deleted, and nothing keeps its server from stopping. */
   readonly isTerminating: boolean;
-  /** The server's container, as the kubelet last told. */
+  /** The server's container is running, according to the pod's status. */
   readonly isRunning: boolean;
   /** It was made from another template than the StatefulSet now has. */
   readonly isOutdated: boolean;
   /** It is about to be evicted, or has been deleted and runs on until its keys have moved. */
   readonly isBeingDrained?: boolean;
-  /** Unlike an eviction, that cannot be put off for long. */
+  /** The pod has been deleted. Unlike an eviction, a deletion cannot be delayed past the grace period. */
   readonly isDeleted?: boolean;
   /** It cannot be scheduled where its volume is, though another pod, with a new volume, might be. */
   readonly isBlockedByVolume?: boolean;
@@ -98,7 +98,7 @@ export interface Goal {
   readonly isEphemeral: boolean;
   /** How outdated pods are replaced. Absent, they are left alone. */
   readonly upgrade?: "RollingNPlusOne" | "Failover";
-  /** It is not the goal that was last reached. */
+  /** This goal differs from the one that was last reached. */
   readonly isNew?: boolean;
 }
 
@@ -107,7 +107,7 @@ export interface ObservedCluster {
   readonly size: number;
   /** In the order of their ordinals, with gaps where one does not exist. Those from `size` on are on their way out. */
   readonly pods: readonly PodState[];
-  /** For how long what each server says of itself has not changed. Servers are not all asked at the same instant. */
+  /** How long the servers' own state has been unchanged. They are not all queried at the same instant. */
   readonly unchangedMs: number;
 }
 
@@ -160,7 +160,7 @@ export type Step =
   | { readonly do: "resize"; readonly size: number }
   /** Deletes the pods of servers that are blank and that nobody knows. */
   | { readonly do: "recycle"; readonly nodes: readonly NodeRef[] }
-  /** Look again soon. `reason` is fit for a condition, such as `NodesUnreachable`. */
+  /** Reconcile again soon. `reason` is fit for a condition, such as `NodesUnreachable`. */
   | { readonly do: "wait"; readonly reason: string; readonly message: string }
   /** Going on would put data at risk, and waiting is unlikely to help. */
   | { readonly do: "refuse"; readonly reason: string; readonly message: string }
@@ -182,7 +182,7 @@ export type Stage =
 export interface Plan {
   readonly step: Step;
   readonly stage: Stage;
-  /** What users must be told before the step is taken. */
+  /** An Event to record before the step is taken. */
   readonly warning?: { readonly reason: string; readonly message: string };
 }
 

@@ -1,4 +1,4 @@
-/** Takes the only copies of keys off pods that are to be evicted, and says which of those pods may go. */
+/** Rules for drains: move primaries off pods that are to be evicted, and say which of those pods may go. */
 
 import {
   type ClusterState,
@@ -23,14 +23,14 @@ import { failover, wait } from "./rule.ts";
 const replacementMs = 15_000;
 
 /**
- * It does not wait for the other pods to answer: one that the same drain has evicted may have nowhere to go until the
- * drain ends. Nor does it hold up any repair, since that may be what it is waiting for.
+ * It does not wait for the other pods to answer, since one that the same drain evicted may be unschedulable until the
+ * drain ends. It never returns a wait, which would block the repairs that it may depend on.
  */
 export function evacuate(cluster: ClusterState): Plan | undefined {
   return evacuationSteps(cluster).find(({ step }) => step.do !== "wait");
 }
 
-/** A StatefulSet that was scaled by hand may have let go of a slot owner, which no rule would then see. */
+/** Scales the StatefulSet back up if a manual scale-down removed a slot owner, which no other rule would see. */
 export function scaleBackToDeletedOwners({ observed }: ClusterState): Plan | undefined {
   const last = observed.pods.findLast((pod) => pod.isDeleted && !pod.isTerminating && ownsSlots(pod.node));
   const size = (last?.ordinal ?? -1) + 1;
@@ -69,7 +69,7 @@ function evacuationSteps(cluster: ClusterState): Plan[] {
   ];
 }
 
-/** The UIDs of the departing pods that hold no key which a primary in another pod lacks. */
+/** The UIDs of the drained pods that hold no key which a primary in another pod lacks. */
 export function evictablePods(goal: Goal, observed: ObservedCluster): string[] {
   const cluster = clusterStateOf(goal, observed);
   const allSlotsServed =
@@ -95,7 +95,7 @@ function hasNoSlotsInMotion(cluster: ClusterState): boolean {
   );
 }
 
-/** Servers that no shard needs. One that a claim from an earlier life has brought is none, unless it is blank. */
+/** Empty servers that no shard needs. One that started from a reused volume counts only once it is reset. */
 function sparesIn({ servers, owners }: ClusterState): Server[] {
   return servers.filter(
     (server) =>
@@ -117,7 +117,7 @@ function replicateOnSpare(drainedPrimary: Server, spare: Server): Plan {
   return { stage: "attaching", step: { do: "replicate", pairs: [{ node: spare.ref, primary: drainedPrimary.ref }] } };
 }
 
-/** The slot owners vote, so they must know the heir for what it is. */
+/** The slot owners vote on a failover, so each must first know the target as a replica. */
 function failOverTo(failoverTarget: Server, cluster: ClusterState): Plan {
   const { owners } = cluster;
   const unacquainted = owners.filter((owner) => !isKnownTo(failoverTarget, owner) || !isKnownTo(owner, failoverTarget));

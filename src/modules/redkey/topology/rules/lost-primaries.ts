@@ -1,4 +1,4 @@
-/** Slot owners that run in none of the pods, or that have come back without their keys. */
+/** Rules for slot owners that run in none of the pods, or that restarted without their keys. */
 
 import {
   type ClusterState,
@@ -16,14 +16,14 @@ import { settleMs, wait } from "./rule.ts";
 interface LostOwner {
   readonly id: string;
   readonly slots: readonly SlotRange[];
-  /** What each server that knows it says of it. */
+  /** Its entry in the CLUSTER NODES of each server that knows it. */
   readonly entries: readonly Member[];
   readonly failoverTarget: Server | undefined;
 }
 
 /** The servers hold their own election within this long of flagging a primary, if they can. */
 const electionMs = 10_000;
-/** A pod on its way back to its claim has every write, which its replica may not. */
+/** How long to wait for a pod to return to its volume, which may have writes that its replica lacks. */
 const returnMs = 30_000;
 
 /** Whether a replica has keys that its primary has lost in a restart. */
@@ -35,7 +35,7 @@ export function hasKeysLostByPrimary(
   return replication.copy === "followed" || primary.keys === 0;
 }
 
-/** The servers hold no election for a primary that is back under its old ID, since to them it is well. */
+/** The cluster holds no election for a primary that is back under its old ID, since it looks healthy. */
 export function replaceRestartedPrimary(cluster: ClusterState): Plan | undefined {
   for (const { ref, nodeState } of cluster.owners) {
     const replicas = cluster.servers.filter(({ primaryId }) => primaryId === ref.id);
@@ -54,7 +54,7 @@ export function replaceRestartedPrimary(cluster: ClusterState): Plan | undefined
   return undefined;
 }
 
-/** For when the servers cannot vote, or will not. A pod that runs but does not answer may be the owner itself. */
+/** Forces a failover when no election happens. It waits while a running pod is unreachable: that may be the owner. */
 export function takeOver(cluster: ClusterState): Plan | undefined {
   const { goal, observed, servers } = cluster;
   const hasUnreachablePod = observed.pods.some(
@@ -76,7 +76,7 @@ export function takeOver(cluster: ClusterState): Plan | undefined {
   return undefined;
 }
 
-/** Keys that were only in its memory are gone, so its slots are freed. Those on a volume may yet come back. */
+/** Frees the slots of a lost in-memory shard. For a shard on a volume it waits, since the keys may come back. */
 export function giveUpLostOwner(cluster: ClusterState): Plan | undefined {
   const { goal, observed, servers } = cluster;
   const all = lostOwners(cluster);
@@ -115,8 +115,8 @@ function lostOwners(cluster: ClusterState): LostOwner[] {
 }
 
 /**
- * An heir takes every slot that it believes its primary to have, under the highest epoch. If it has not heard that one
- * was moved, the new owner would give it up and delete its keys.
+ * The slots that a replica must drop before a takeover. It would take every slot that it believes its primary has,
+ * under the highest epoch. If one of those has moved, its new owner would then delete that slot's keys.
  */
 function cededSlots(believed: Member | undefined, owners: readonly Server[]): SlotRange[] {
   if (!believed) return [];
@@ -124,7 +124,7 @@ function cededSlots(believed: Member | undefined, owners: readonly Server[]): Sl
   return intersectRanges(believed.slots, mergeRanges(newer.flatMap(({ slots }) => slots)));
 }
 
-/** An owner that returns after a takeover drops its own keys for its heir's. */
+/** On volumes, a primary that returns after a takeover drops its keys, so the replica must have a good copy. */
 function mayTakeOver({ nodeState }: Server, { goal, observed, servers }: ClusterState): boolean {
   if (goal.isEphemeral) return true;
   if (servers.length === observed.size) return nodeState.replication?.copy !== "none";

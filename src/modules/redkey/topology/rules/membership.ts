@@ -1,9 +1,10 @@
+/** Rules that make the servers know each other, at their current addresses, and nobody else. */
 import { type ClusterState, isAlone, isOwner, isSynced, namesOf, refsOf, type Server } from "../model/cluster-state.ts";
 import { intersectRanges } from "../model/slots.ts";
 import type { Plan } from "../model/types.ts";
 import { refuse, wait } from "./rule.ts";
 
-/** A claim from an earlier life would bring its old members and epochs in with it, so it must be blank to be met. */
+/** A server on a reused volume would bring old members and epochs into the cluster, so it is reset before MEET. */
 export function resetNodesFromOldVolumes(cluster: ClusterState): Plan | undefined {
   const members = membersOf(cluster);
   const outsiders = cluster.servers.filter((server) => !members.includes(server) && !mayJoin(server, members));
@@ -22,7 +23,7 @@ export function resetNodesFromOldVolumes(cluster: ClusterState): Plan | undefine
 /** MEET also tells a server the new address of an ID that it knows, so nobody is forgotten for having moved. */
 export function meet(cluster: ClusterState): Plan | undefined {
   const seed = seedNodeOf(cluster);
-  // Members make the first move, so that a newcomer is never taken for a returning claim.
+  // Members send the MEET, so that a new server is never mistaken for one from a reused volume.
   const observers = cluster.core.toSorted((a, b) => Number(b === seed) - Number(a === seed));
   const gaps = observers.map((observer) => ({
     observer,
@@ -65,7 +66,7 @@ export function forgetStaleMembers({ servers, unknownNodes }: ClusterState): Pla
   return ids.length > 0 ? { stage: "meeting", step: { do: "forget", nodes, ids } } : undefined;
 }
 
-/** The server that surely belongs to the cluster: the slot owner that most others know, or a lost one's replica. */
+/** A server that certainly belongs to the cluster: the best-known slot owner, or else a replica. */
 function seedNodeOf({ owners, staying, servers }: ClusterState): Server | undefined {
   const replicas = servers.filter(({ isReplica }) => isReplica);
   return (owners.length > 0 ? owners : replicas.length > 0 ? replicas : staying)
@@ -73,7 +74,7 @@ function seedNodeOf({ owners, staying, servers }: ClusterState): Server | undefi
     .sort((a, b) => b.knownBy - a.knownBy)[0]?.server;
 }
 
-/** The hub, those it knows, those they know, and so on. Returning claims cannot vouch for each other. */
+/** The seed node, the servers that it knows, and so on. Servers that know only each other are left out. */
 function membersOf(cluster: ClusterState): Server[] {
   const seed = seedNodeOf(cluster);
   const members = new Set(seed ? [seed] : []);

@@ -1,3 +1,4 @@
+/** Rules for slots that an interrupted migration has left importing or migrating. */
 import { type ClusterState, losesSlotConflict, namesOf, type Server } from "../model/cluster-state.ts";
 import { hasSlot } from "../model/slots.ts";
 import type { OpenSlot, Plan } from "../model/types.ts";
@@ -32,9 +33,9 @@ export function finishOpenSlots(cluster: ClusterState): Plan | undefined {
 }
 
 /**
- * Targets are closed first, and sources after another look. A client may write to the target after this observation.
- * While the source stays open it cannot start a second copy of that key, and the next look finds the key and finishes
- * the move. A closed target takes no more keys, so that look is final.
+ * Closes targets first, and sources in a later step. A client may write to the target after it was observed. While the
+ * source stays open it cannot create a second copy of that key, and the next reconcile finds the key and finishes the
+ * move. A closed target accepts no more keys, so that check is final.
  */
 export function closeOpenSlots(cluster: ClusterState): Plan | undefined {
   const markers = markersOf(cluster);
@@ -47,7 +48,7 @@ export function closeOpenSlots(cluster: ClusterState): Plan | undefined {
   };
 }
 
-/** A replica takes no SETSLOT, so a marker that outlives its primary's goes only with a reset. */
+/** A replica refuses SETSLOT, so only a reset clears an open slot that it has inherited. */
 export function rebuildMarkedReplica({ staying }: ClusterState): Plan | undefined {
   const replica = staying.find(({ isReplica, nodeState }) => isReplica && nodeState.openSlots.length > 0);
   return replica && { stage: "attaching", step: { do: "reset", nodes: [replica.ref] } };

@@ -18,7 +18,7 @@ export function resetForRecycling(servers: readonly Server[]): Plan {
   return { stage: "recycling", step: { do: "reset", nodes: refsOf(servers) } };
 }
 
-/** It comes before meeting, which would take them in again. */
+/** Must come before `meet`, which would add these servers to the cluster again. */
 export function recycleBlankPods(cluster: ClusterState): Plan | undefined {
   const blank = cluster.staying.filter(
     (server) =>

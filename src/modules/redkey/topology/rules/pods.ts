@@ -1,3 +1,4 @@
+/** Rules that grow the StatefulSet and wait for its pods. */
 import { type ClusterState, isAlone, isOwner, type Server } from "../model/cluster-state.ts";
 import type { Plan } from "../model/types.ts";
 import { wait } from "./rule.ts";
@@ -8,7 +9,7 @@ interface UnreachablePod {
   readonly hasIp: boolean;
 }
 
-/** An extra pod that was never used may have taken the room that one of the cluster's own is waiting for. */
+/** Removes an unused extra pod, which may be taking the node that one of the cluster's own pods needs. */
 export function dropUnusedPods(cluster: ClusterState): Plan | undefined {
   const { goal, observed, servers, owners, wantedSize } = cluster;
   const isShort = unreachablePods(cluster).some(({ ordinal, hasIp }) => ordinal < wantedSize && !hasIp);
@@ -24,7 +25,7 @@ export function dropUnusedPods(cluster: ClusterState): Plan | undefined {
 
 export function awaitMembers(cluster: ClusterState): Plan | undefined {
   const unreachable = unreachablePods(cluster);
-  // When nobody answers, nobody can say whether they are new, but pods that all have addresses should have answered.
+  // With no answer at all, assume that the pods are members if they all have addresses.
   const wereUp =
     cluster.servers.length === 0 ? unreachable.every(({ hasIp }) => hasIp) : cluster.unknownNodes.length > 0;
   if (unreachable.length === 0 || !wereUp) return undefined;
@@ -36,9 +37,8 @@ export function growStatefulSet({ observed, wantedSize }: ClusterState): Plan | 
 }
 
 export function awaitNewPods(cluster: ClusterState): Plan | undefined {
-  // A leaver that is not running and that nobody knows never joined. Waiting for it would make it impossible to take
-  // back a scale-up that found no room.
-  // But in the upgrade of a single shard, the extra pod may hold every slot while the only other one has been reset.
+  // A surplus pod that never started is not awaited, or a scale-up that found no room could not be undone. The
+  // exception is the upgrade of a single shard, where the extra pod may hold every slot.
   const mayHoldAll = cluster.goal.upgrade !== undefined && !cluster.goal.isEphemeral && cluster.owners.length === 0;
   const awaited = unreachablePods(cluster).filter(
     ({ ordinal, hasIp }) => ordinal < cluster.wantedSize || hasIp || mayHoldAll,

@@ -1,10 +1,11 @@
+/** Rules for scaling down: reset the leaving nodes, forget them, and then shrink the StatefulSet. */
 import { type ClusterState, isAlone, refsOf } from "../model/cluster-state.ts";
 import type { Plan } from "../model/types.ts";
 import { wait } from "./rule.ts";
 
 /**
- * The reset comes before FORGET, whose ban lasts only a minute: a leaver that still knew the others would find its way
- * back. Replicas go first, so that none is left to follow a blank primary.
+ * The reset comes before FORGET, whose ban lasts only a minute: a node that still knew the others would rejoin.
+ * Replicas are reset first, so that none is left following an empty primary.
  */
 export function resetLeavingNodes({ leaving }: ClusterState): Plan | undefined {
   const replicas = leaving.filter(({ isReplica }) => isReplica);
@@ -20,7 +21,7 @@ export function forgetLeavingNodes({ staying, leaving }: ClusterState): Plan | u
 
 export function shrinkStatefulSet({ observed, wantedSize, staying, leaving }: ClusterState): Plan | undefined {
   if (observed.size <= wantedSize) return undefined;
-  // A handshake that ended after the resize would leave our members on a claim that must be blank.
+  // A handshake that ended after the resize would leave cluster members recorded on a volume that must be blank.
   const inHandshake = leaving.find(({ ref }) => staying.some(({ handshakeIps }) => handshakeIps.includes(ref.ip)));
   if (inHandshake)
     return wait("removing", "NodesMeeting", `Waiting for a handshake with ${inHandshake.ref.name} to end`);

@@ -1,3 +1,4 @@
+/** Rules that give each primary its replicas, on other hosts where possible. */
 import { type ClusterState, isOwner, isSynced, namesOf, replicasOf, type Server } from "../model/cluster-state.ts";
 import type { Plan } from "../model/types.ts";
 import { wait } from "./rule.ts";
@@ -10,11 +11,11 @@ interface Pair {
 interface ReplicaPlacement {
   /** A primary once for each replica that it lacks. */
   readonly missingReplicas: readonly Server[];
-  /** Those that stay and are neither an owner, one of the primaries, nor a replica that one of them needs. */
+  /** Staying servers that own no slot, are not one of the primaries, and are not needed as their replicas. */
   readonly free: readonly Server[];
 }
 
-/** A replica that has a place keeps it, since a new primary costs a full copy. */
+/** A replica keeps its primary where possible, since changing it costs a full sync. */
 export function replicaPlacementOf({ goal, staying }: ClusterState, primaries: readonly Server[]): ReplicaPlacement {
   const placed = new Set(primaries);
   const missingReplicas = primaries.flatMap((primary) => {

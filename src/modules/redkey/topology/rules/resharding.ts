@@ -1,9 +1,10 @@
+/** Rules that choose the primaries and move slots between them. */
 import { type ClusterState, isOwner, isSynced, namesOf, replicasOf, type Server } from "../model/cluster-state.ts";
 import { balance, countSlots, isEvenShare } from "../model/slots.ts";
 import type { Move, Plan } from "../model/types.ts";
 import { failover, refuse, wait } from "./rule.ts";
 
-/** With every slot owned and closed, such keys are being deleted after a move, or else they exist nowhere else. */
+/** Waits while a primary without slots holds keys. They are being deleted after a move, or exist nowhere else. */
 export function awaitKeyDeletion({ servers }: ClusterState): Plan | undefined {
   const nonEmpty = servers.filter((server) => !server.isReplica && !isOwner(server) && server.nodeState.keys > 0);
   if (nonEmpty.length === 0) return undefined;
@@ -11,10 +12,10 @@ export function awaitKeyDeletion({ servers }: ClusterState): Plan | undefined {
   return wait("moving", "KeysWithoutSlots", `${problem}; if this lasts, move or delete them`);
 }
 
-/** A shard that stays changes its leader, not its slots. */
+/** If the primary of a shard that stays is in a leaving pod, the shard fails over and keeps its slots. */
 export function failOverLeavingPrimaries(cluster: ClusterState): Plan | undefined {
   const leavingPrimaries = keptOwners(cluster).filter((owner) => cluster.leaving.includes(owner));
-  // Shards that have an heir go first, so that no heir is taken away to serve another shard.
+  // Shards that already have a staying replica go first, so that it is not reassigned to another shard.
   const failoverTargets = leavingPrimaries.flatMap((leavingPrimary) => replicasOf(leavingPrimary, cluster.staying));
   const ready = failoverTargets.find(isSynced);
   if (ready) return failover("moving", ready, cluster);
@@ -77,7 +78,7 @@ function bytesOf(move: Move, shards: readonly Server[]): number {
   );
 }
 
-/** Chosen by ordinal: moves leave that alone and a handover only lowers it, so the choice holds from step to step. */
+/** The lowest ordinals. Moves do not change ordinals and a failover only lowers them, so the choice is stable. */
 function keptOwners({ owners, goal }: ClusterState): Server[] {
   return owners.slice(0, goal.primaries);
 }
@@ -86,7 +87,7 @@ function wantedPrimaries(cluster: ClusterState): Server[] {
   return [...keptOwners(cluster), ...spares(cluster)].slice(0, cluster.goal.primaries);
 }
 
-/** Servers that stay and own nothing, least missed first: empty primaries, then replicas of the best-copied shards. */
+/** Staying servers without slots, cheapest to reuse first: empty primaries, then replicas of shards with the most. */
 function spares({ staying, servers, owners }: ClusterState): Server[] {
   const removalCost = (server: Server): number => {
     if (!server.isReplica) return -2;

@@ -1,6 +1,6 @@
 /**
- * Rolling N+1: each outdated shard is drained into an empty, updated one, and is then recycled to be the next such.
- * Who is who is read from the live roles at each step.
+ * Rolling N+1: each outdated shard is drained into an empty, updated one. Its pods are then replaced, and become the
+ * next empty shard. The roles are read from the servers at each step.
  */
 
 import { type ClusterState, emptiestFirst, isOwner, replicasOf, type Server } from "../model/cluster-state.ts";
@@ -29,7 +29,7 @@ export function rollingUpgrade(cluster: ClusterState): Plan | undefined {
     owners.length > goal.primaries ? outdated.sort((a, b) => hasEvenShare(a) - hasEvenShare(b)) : outdated;
   if (!source) return undefined;
   const [filling] = owners.length > goal.primaries ? emptiestFirst(updated) : [];
-  // An upgrade that was given up midway has left its own extra shard in use.
+  // An abandoned upgrade may have left its own extra shard in use, so count from the current owners.
   const size = (owners.length + (filling ? 0 : 1)) * (1 + goal.replicasPerPrimary);
   if (size > observed.size) return { stage: "pods", step: { do: "resize", size } };
   return drain(cluster, source, filling);
@@ -55,8 +55,8 @@ function drain(cluster: ClusterState, source: Server, filling: Server | undefine
   if (target.isReplica) return { stage: "meeting", step: { do: "reset", nodes: [target.ref] } };
   const primaries = filling ? owners : [...owners, target];
   const moves = [{ from: source.ref, to: target.ref, slots: source.slots }];
-  // What fitted in one server fits in another with the same limit, though the estimate for a full one says otherwise.
-  // But clients may have filled the target since, unless it evicts.
+  // One shard fits in a server with the same maxmemory, even if the estimate for a full one says otherwise. The slack
+  // is limited unless the target evicts, since clients may have filled it meanwhile.
   const isOneShard = !filling || isEvenShare([...source.slots, ...filling.slots], cluster.goal.primaries);
   const fitsAsBefore =
     isOneShard && source.nodeState.maxBytes > 0 && target.nodeState.maxBytes >= source.nodeState.maxBytes;

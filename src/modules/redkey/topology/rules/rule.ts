@@ -1,7 +1,7 @@
 import type { ClusterState, Server } from "../model/cluster-state.ts";
 import type { Plan, Stage } from "../model/types.ts";
 
-/** Gives nothing when it has nothing to do. It may rely on every rule before it having given nothing. */
+/** Returns the next step, or `undefined` if it has none. It may assume that no earlier rule had one. */
 export type Rule = (cluster: ClusterState) => Plan | undefined;
 
 /** Every failover and move passes through states that look broken, so a repair waits until one has lasted this long. */
@@ -19,7 +19,7 @@ export function wait(stage: Stage, reason: string, message: string): Plan {
   return { stage, step: { do: "wait", reason, message } };
 }
 
-/** A planned failover. An heir that restarted from a file without the keys would empty its replicas too. */
+/** A planned failover. It waits for an AOF rewrite, since a restart from the old file would empty the whole shard. */
 export function failover(stage: Stage, failoverTarget: Server, { goal }: ClusterState): Plan {
   if (goal.isEphemeral || !failoverTarget.nodeState.isRewriting)
     return { stage, step: { do: "failover", node: failoverTarget.ref } };

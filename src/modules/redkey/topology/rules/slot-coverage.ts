@@ -1,3 +1,4 @@
+/** Rules that give each slot exactly one owner: forming a new cluster, and repairing unowned or conflicting slots. */
 import {
   type ClusterState,
   conflictingSlots,
@@ -23,8 +24,8 @@ import type { Plan, SlotRange } from "../model/types.ts";
 import { settleMs, wait } from "./rule.ts";
 
 /**
- * The loser usually hears of the higher epoch at once. If two claims last, it hands its keys over, unless it has lost
- * its whole shard: then it is about to become the winner's replica, and its keys are only an old copy.
+ * The higher epoch wins, usually by gossip alone. If a conflict lasts, the loser's keys move to the winner. A loser of
+ * its whole shard is left alone: it is about to become a replica, and its keys are only an old copy.
  */
 export function resolveSlotConflict(cluster: ClusterState): Plan | undefined {
   const conflicting = conflictingSlots(cluster);
@@ -44,7 +45,7 @@ export function resolveSlotConflict(cluster: ClusterState): Plan | undefined {
   return { stage: "moving", step: { do: "finishSlots", from: loser.ref, to: winner.ref, slots } };
 }
 
-/** Forming that was begun for another number of primaries is finished for that number, and then scaled. */
+/** Assigns the initial slots. Forming that began for another number of primaries is finished first, then scaled. */
 export function formCluster(cluster: ClusterState): Plan | undefined {
   if (!isUnformed(cluster)) return undefined;
   const { goal, servers } = cluster;
@@ -91,7 +92,7 @@ export function assignUnownedSlots(cluster: ClusterState): Plan | undefined {
   return claim(emptiest, unowned);
 }
 
-/** Some slots have no owner in anyone's view, and there are no keys that could belong to them. */
+/** No server knows an owner for some slots, and there are no keys that could belong to them. */
 function isUnformed(cluster: ClusterState): boolean {
   const unowned = unownedSlots(cluster);
   return (

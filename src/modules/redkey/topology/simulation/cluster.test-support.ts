@@ -72,7 +72,7 @@ export class SimulatedCluster {
     while (this.pods.length < size) this.replace(this.pods.length);
   }
 
-  /** A new pod at a new address, with the old one's claim if claims are kept. */
+  /** A new pod at a new address, on the old one's PVC if PVCs are kept. */
   replace(ordinal: number): void {
     const old = this.pods[ordinal]?.server;
     this.tasks = this.tasks.filter(({ migrating }) => !old || !migrating.includes(old));
@@ -88,7 +88,7 @@ export class SimulatedCluster {
     this.pods[ordinal] = { uid: `uid-${this.next()}`, server, template, host: this.hostOf(ordinal), phase: "pending" };
   }
 
-  /** Its container starts again at the same address with no keys, behind the admission gate. */
+  /** Its container restarts at the same address with no keys and a closed sync gate. */
   restartInPlace(ordinal: number, keepsId: boolean): void {
     const pod = this.pods[ordinal];
     if (pod === undefined) return;
@@ -97,7 +97,7 @@ export class SimulatedCluster {
     this.pods[ordinal] = { ...pod, server };
   }
 
-  /** Every pod comes back on its claim, at a new address. */
+  /** Every pod comes back on its PVC, at a new address. */
   restart(): void {
     const size = this.pods.length;
     this.tasks = [];

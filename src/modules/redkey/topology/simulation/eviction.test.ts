@@ -27,7 +27,7 @@ function formed(kind, shape) {
   return { cluster, goal };
 }
 
-/** Evicts each pod at some time after it may go. Returns whether the host is empty within so many looks. */
+/** Evicts each pod at some time after it may go. Returns whether the host is empty within `attempts` steps. */
 function drain(goal, cluster, host, { attempts = 3000, kept = keys } = {}) {
   cluster.cordoned.add(host);
   for (let attempt = 0; attempt < attempts; attempt++) {

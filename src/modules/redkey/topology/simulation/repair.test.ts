@@ -30,7 +30,7 @@ test("whichever pods are lost from memory, the keys of every shard that kept a c
   fc.assert(property, runs);
 });
 
-test("whichever pods are lost from their claims, every key is there afterwards", () => {
+test("whichever pods on volumes are lost, every key is there afterwards", () => {
   const property = fc.property(behaviours, goals, picks, (kind, goal, lost) => {
     const cluster = new SimulatedCluster({ ...kind, keepsPvcs: true });
     formWithKeys(goal, cluster);

@@ -120,7 +120,7 @@ test("an upgrade that is given up midway, for an older or a newer template or an
   fc.assert(property, runs);
 });
 
-test("a pod that is lost at any step of an upgrade costs no key, if it had a claim or a replica", () => {
+test("a pod that is lost at any step of an upgrade costs no key, if it had a volume or a replica", () => {
   const property = fc.property(behaviours, either, fc.nat(40), fc.nat(), (kind, upgrade, limit, pick) => {
     const goal = { ...upgrade, isEphemeral: !kind.keepsPvcs };
     const cluster = outdated(kind, goal);
