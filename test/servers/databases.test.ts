@@ -1,11 +1,9 @@
 import { describe } from "vitest";
 import type { NodeStep } from "../../src/modules/redkey/topology/model/types.ts";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
-import { allSlots, move, test } from "./fixtures.ts";
+import { allSlots, move, slot, test } from "./fixtures.ts";
 
 const settings = { "cluster-databases": "2" };
-/** The slot of the key `b`. */
-const slot = 3300;
 
 async function withKeyInDatabaseOne(cluster: RedisCluster): Promise<void> {
   await cluster.form([allSlots, []]);

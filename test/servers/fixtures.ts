@@ -166,3 +166,21 @@ export async function entriesNotReadBack(
     return !(value && entry?.value?.equals(value) && Math.abs(entry.expiresAtMs - expiresAtMs) < 600_000);
   });
 }
+
+/** The slot of every key that holds `{b}`. */
+export const slot = 3300;
+
+/** Runs the step with a client that loses leadership after `writes` batches of commands. */
+export function executeInterrupted(cluster: RedisCluster, step: NodeStep, writes = 1): Promise<unknown> {
+  let left = writes;
+  const beforeWrite = (): void => {
+    if (left-- === 0) throw new Error("no longer the leader");
+  };
+  return cluster.newClusterClient({ beforeWrite }).execute(step, cluster.session, 0);
+}
+
+export function untilPrimaryKnowsReplica(cluster: RedisCluster): Promise<void> {
+  return cluster.until("the primary to know its replica", async () =>
+    (await cluster.nodeState(0)).members.some(({ primaryId }) => primaryId !== undefined),
+  );
+}

@@ -1,6 +1,7 @@
 /** After a full copy, a replica's append-only file has its earlier keys until it has been written anew. */
+
 import { describe } from "vitest";
-import { allSlots, attachReplica, engines, infoOf, nextStep, test } from "./fixtures.ts";
+import { allSlots, attachReplica, engines, infoOf, nextStep, test, untilPrimaryKnowsReplica } from "./fixtures.ts";
 
 const keys = 1000;
 /** The primary's pod is being drained. */
@@ -15,9 +16,7 @@ describe.concurrent.each(engines)("a replica on a volume on %s", (engine) => {
     await cluster.call(0, "DEBUG", "POPULATE", keys);
     await cluster.call(1, "CONFIG", "SET", "rdb-key-save-delay", 1_000_000);
     await attachReplica(cluster, 1, 0);
-    await cluster.until("the primary to know its replica", async () =>
-      (await cluster.nodeState(0)).members.some(({ primaryId }) => primaryId !== undefined),
-    );
+    await untilPrimaryKnowsReplica(cluster);
 
     expect(await nextStep(cluster, 1, draining)).toMatchObject({
       do: "wait",
@@ -30,8 +29,7 @@ describe.concurrent.each(engines)("a replica on a volume on %s", (engine) => {
     await cluster.execute(await nextStep(cluster, 1, draining));
     await cluster.until("the new primary", async () => (await infoOf(cluster, 1)).role === "master");
     await cluster.call(1, "CLUSTER", "SAVECONFIG");
-    await cluster.server(1).kill();
-    await cluster.server(1).start();
+    await cluster.server(1).restart();
     expect(await cluster.call(1, "DBSIZE")).toBe(keys);
   });
 });

@@ -1,6 +1,16 @@
 import { describe } from "vitest";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
-import { allSlots, attachReplica, engines, executeStep, infoOf, move, nextStep, test } from "./fixtures.ts";
+import {
+  allSlots,
+  attachReplica,
+  engines,
+  executeInterrupted,
+  executeStep,
+  infoOf,
+  move,
+  nextStep,
+  test,
+} from "./fixtures.ts";
 
 const halves = [[[0, 8191]], [[8192, 16_383]]] as const;
 
@@ -29,14 +39,13 @@ describe.concurrent.each(engines)("function libraries on %s", (engine) => {
     await cluster.execute(move(cluster, [0, 2, [3300, 3300]], [1, 2, [9000, 9000]]));
 
     expect(await cluster.call(2, "FCALL", "shared", 1, "{b}")).toBe("new");
-    await cluster.server(2).kill();
-    await cluster.server(2).start();
+    await cluster.server(2).restart();
     expect(await answersOf(cluster, 2)).toEqual({ shared: "new", low: "low", high: "high" });
   });
 
   test("a shard that serves gains those of a leaving one, and its own are not replaced", async ({ start, expect }) => {
     const cluster = await start([engine, engine], { settings: { "cluster-allow-replica-migration": "no" } });
-    await cluster.form([[[10, 16_383]], [[0, 9]]]);
+    await cluster.form(["10-16383", "0-9"]);
     await load(cluster, 0, "shared", "staying");
     await load(cluster, 0, "own", "staying");
     await load(cluster, 1, "shared", "private");
@@ -104,7 +113,7 @@ describe.concurrent.each(engines)("function libraries on %s", (engine) => {
 
     await cluster.execute({ do: "claim", node: cluster.node(1), slots: [[8191, 8191]], owners: [cluster.node(0)] });
 
-    await cluster.agreeOn([[[0, 8190]], [[8191, 16_383]]]);
+    await cluster.agreeOn(["0-8190", "8191-16383"]);
     expect(cluster.logged).toHaveLength(1);
   });
 
@@ -142,8 +151,7 @@ describe.concurrent.each(engines)("function libraries on %s", (engine) => {
     if (role === "replica") await attachReplica(cluster, 1, 0);
 
     await cluster.execute({ do: "reset", nodes: [cluster.node(1)] });
-    await cluster.server(1).kill();
-    await cluster.server(1).start();
+    await cluster.server(1).restart();
 
     expect(await infoOf(cluster, 1)).toMatchObject({ number_of_libraries: "0" });
   });
@@ -180,13 +188,7 @@ describe.concurrent("function libraries", () => {
 
     // Each attempt gets one batch of commands further.
     while ((await cluster.nodeState(1)).openSlots.length === 0) {
-      let left = 1;
-      const beforeWrite = (): void => {
-        if (left-- === 0) throw new Error("no longer the leader");
-      };
-      const moving = cluster
-        .newClusterClient({ beforeWrite })
-        .execute(move(cluster, [0, 1, [0, 9]]), cluster.session, 0);
+      const moving = executeInterrupted(cluster, move(cluster, [0, 1, [0, 9]]));
       await expect(moving).rejects.toThrow("no longer the leader");
     }
 

@@ -2,14 +2,19 @@ import { describe } from "vitest";
 import { keysPerWindow } from "../../src/modules/redkey/redis/slot-migration/pipelined-move.ts";
 import type { NodeStep } from "../../src/modules/redkey/topology/model/types.ts";
 import { awkwardPassword, type RedisCluster } from "../support/redkey/redis-cluster.ts";
-import { allSlots, callsOf, engines, entriesNotReadBack, move, test, writeEntries } from "./fixtures.ts";
+import {
+  allSlots,
+  callsOf,
+  engines,
+  entriesNotReadBack,
+  executeInterrupted,
+  move,
+  slot,
+  test,
+  writeEntries,
+} from "./fixtures.ts";
 
-/** The slot of every key that holds `{b}`. */
-const slot = 3300;
-const withoutSlot = [
-  [0, slot - 1],
-  [slot + 1, 16383],
-] as const;
+const withoutSlot = `0-${slot - 1},${slot + 1}-16383`;
 
 function finish(cluster: RedisCluster, from: number, to: number, slots: readonly number[]): NodeStep {
   return { do: "finishSlots", from: cluster.node(from), to: cluster.node(to), slots };
@@ -22,7 +27,7 @@ describe.concurrent("the pipelined path", () => {
 
     expect(await cluster.execute(move(cluster, [0, 1, [0, 199]]), 0)).toBe(64);
 
-    await cluster.agreeOn([[[64, 16383]], [[0, 63]]]);
+    await cluster.agreeOn(["64-16383", "0-63"]);
   });
 
   test("cut short before any one of its commands, it can be finished", async ({ start, expect }) => {
@@ -32,14 +37,8 @@ describe.concurrent("the pipelined path", () => {
 
     // IMPORTING, MIGRATING, MIGRATE, and NODE on either end.
     for (let allowed = 0; allowed < 5; allowed += 1) {
-      let left = allowed;
-      const beforeWrite = (): void => {
-        if (left-- === 0) throw new Error("no longer the leader");
-      };
       const step = move(cluster, [0, 1, [allowed * 64, allowed * 64 + 63]]);
-      await expect(cluster.newClusterClient({ beforeWrite }).execute(step, cluster.session, 0)).rejects.toThrow(
-        "leader",
-      );
+      await expect(executeInterrupted(cluster, step, allowed)).rejects.toThrow("leader");
       const open = new Set((await cluster.nodeStates()).flatMap(({ openSlots }) => openSlots.map((one) => one.slot)));
       await cluster.execute(allowed === 0 ? step : finish(cluster, 0, 1, [...open]));
       await cluster.agreeOn([[[allowed * 64 + 64, 16383]], [[0, allowed * 64 + 63]]]);

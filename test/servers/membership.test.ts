@@ -1,7 +1,7 @@
 import { describe } from "vitest";
 import type { NodeStep } from "../../src/modules/redkey/topology/model/types.ts";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
-import { allSlots, engines, move, test } from "./fixtures.ts";
+import { allSlots, engines, executeInterrupted, move, test, untilPrimaryKnowsReplica } from "./fixtures.ts";
 
 async function twice(cluster: RedisCluster, step: NodeStep): Promise<void> {
   await cluster.execute(step);
@@ -40,9 +40,7 @@ describe.concurrent.each(engines)("%s", (engine) => {
     await cluster.form([allSlots]);
     await cluster.call(0, "SET", "key", "value");
     await attach(cluster);
-    await cluster.until("the primary to know its replica", async () =>
-      (await cluster.nodeState(0)).members.some(({ primaryId }) => primaryId !== undefined),
-    );
+    await untilPrimaryKnowsReplica(cluster);
 
     await twice(cluster, { do: "failover", node: cluster.node(1) });
 
@@ -52,7 +50,7 @@ describe.concurrent.each(engines)("%s", (engine) => {
 
   test("a primary claims slots that it believes to be another's, and keeps their keys", async ({ start, expect }) => {
     const cluster = await start([engine, engine]);
-    await cluster.form([[[0, 9999]], [[10_000, 16_383]]]);
+    await cluster.form(["0-9999", "10000-16383"]);
     await cluster.call(0, "SET", "b", "value");
     await cluster.call(0, "CLUSTER", "DELSLOTS", 3300);
     await cluster.call(1, "CLUSTER", "DELSLOTS", 10_000);
@@ -67,7 +65,7 @@ describe.concurrent.each(engines)("%s", (engine) => {
       ],
     });
 
-    await cluster.agreeOn([[[0, 10_000]], [[10_001, 16_383]]]);
+    await cluster.agreeOn(["0-10000", "10001-16383"]);
     expect(await cluster.call(0, "GET", "b")).toBe("value");
   });
 
@@ -99,17 +97,13 @@ describe.concurrent.each(engines)("%s", (engine) => {
 
   test("a claim that is cut short never has the slots without the epoch", async ({ start, expect }) => {
     const cluster = await start([engine, engine]);
-    await cluster.form([[[0, 9999]], [[10_000, 16_383]]]);
+    await cluster.form(["0-9999", "10000-16383"]);
     await cluster.call(1, "CLUSTER", "DELSLOTS", 10_000);
     const step = { do: "claim", node: cluster.node(0), slots: [[10_000, 10_000]] } as const;
 
     // Each attempt gets one batch of commands further.
     for (const _ of [1, 2, 3]) {
-      let left = 1;
-      const beforeWrite = (): void => {
-        if (left-- === 0) throw new Error("no longer the leader");
-      };
-      await Promise.allSettled([cluster.newClusterClient({ beforeWrite }).execute(step, cluster.session, 0)]);
+      await Promise.allSettled([executeInterrupted(cluster, step)]);
       const self = (await cluster.nodeState(0)).members.find(({ id }) => id === step.node.id);
       expect(self).not.toMatchObject({ slots: [[0, 10_000]], epoch: 1 });
     }
@@ -132,8 +126,7 @@ describe.concurrent.each(engines)("%s", (engine) => {
     expect(newId).not.toBe(id);
     expect(await cluster.call(1, "CLUSTER", "MYSHARDID")).not.toEqual(await cluster.call(0, "CLUSTER", "MYSHARDID"));
     await twice(cluster, { do: "forget", nodes: [cluster.node(0)], ids: [id] });
-    await cluster.server(1).kill();
-    await cluster.server(1).start();
+    await cluster.server(1).restart();
 
     await cluster.until("the new process", async () => (await cluster.nodeState(1)).id === newId);
     expect(await cluster.nodeState(1)).toMatchObject({
@@ -151,17 +144,12 @@ describe.concurrent.each(engines)("%s", (engine) => {
     await cluster.call(0, "SET", "key", "value");
     await attach(cluster);
     await cluster.until("the replica's keys to be on disk", isNotRewriting);
-    let left = 1;
-    const beforeWrite = (): void => {
-      if (left-- === 0) throw new Error("no longer the leader");
-    };
 
     const step = { do: "reset", nodes: [cluster.node(1)] } as const;
-    const resetting = cluster.newClusterClient({ beforeWrite }).execute(step, cluster.session, 0);
+    const resetting = executeInterrupted(cluster, step);
     await expect(resetting).rejects.toThrow("no longer the leader");
     await cluster.until("the disk to catch up", isNotRewriting);
-    await cluster.server(1).kill();
-    await cluster.server(1).start();
+    await cluster.server(1).restart();
 
     await cluster.until("the new process", async () => (await cluster.nodeState(1)).members.length === 1);
     expect(await cluster.nodeState(1)).toMatchObject({ keys: 0, members: [{ slots: [] }] });

@@ -13,7 +13,7 @@ const paths = [
 describe.concurrent.each([undefined, awkwardPassword])("with the password %j", (password) => {
   test.for(paths)("$engines keep binary keys and TTLs", async ({ engines, target, isAtomic }, { start, expect }) => {
     const cluster = await start(engines, { password });
-    await cluster.form([[[0, 8191]], [[8192, 16383]]]);
+    await cluster.form(["0-8191", "8192-16383"]);
     const moving = [
       ...(await writeEntries(cluster, 0, [
         [0, 99],
@@ -27,14 +27,7 @@ describe.concurrent.each([undefined, awkwardPassword])("with the password %j", (
     expect(await cluster.execute(step)).toBe(501);
     expect(await cluster.execute(step)).toBe(0);
 
-    await cluster.agreeOn([
-      [[100, 7999]],
-      [[8401, 16383]],
-      [
-        [0, 99],
-        [8000, 8400],
-      ],
-    ]);
+    await cluster.agreeOn(["100-7999", "8401-16383", "0-99,8000-8400"]);
     expect(await entriesNotReadBack(cluster, 2, moving)).toEqual([]);
     expect(await entriesNotReadBack(cluster, 0, staying)).toEqual([]);
     expect(await cluster.nodeState(2)).toMatchObject({ moves: target, keys: moving.length });
@@ -46,21 +39,14 @@ describe.concurrent.each([undefined, awkwardPassword])("with the password %j", (
 describe.concurrent.each(["valkey", "redis8", "redis7"] as const)("%s", (engine) => {
   test("a primary with a replica gives all its slots to two others", async ({ start, expect }) => {
     const cluster = await start([engine, engine, engine, engine]);
-    await cluster.form([[[0, 299]], [[300, 9999]], [[10000, 16383]]]);
+    await cluster.form(["0-299", "300-9999", "10000-16383"]);
     await cluster.execute({ do: "replicate", pairs: [{ node: cluster.node(3), primary: cluster.node(0) }] });
     await cluster.until("the replica", async () => (await cluster.nodeState(3)).replication?.isSynced === true);
     const [low, high] = [await writeEntries(cluster, 0, [[0, 149]]), await writeEntries(cluster, 0, [[150, 299]])];
 
     expect(await cluster.execute(move(cluster, [0, 2, [0, 149]], [0, 1, [150, 299]]))).toBe(300);
 
-    await cluster.agreeOn([
-      [],
-      [[150, 9999]],
-      [
-        [0, 149],
-        [10000, 16383],
-      ],
-    ]);
+    await cluster.agreeOn(["", "150-9999", "0-149,10000-16383"]);
     expect(await entriesNotReadBack(cluster, 2, low)).toEqual([]);
     expect(await entriesNotReadBack(cluster, 1, high)).toEqual([]);
   });
@@ -78,7 +64,7 @@ test.concurrent.for([
 
   await expect(cluster.execute(move(cluster, [0, 1, [10, 199]]))).rejects.toThrow("cannot read the keys of pod");
 
-  await cluster.agreeOn([[[10, 16383]], [[0, 9]]]);
+  await cluster.agreeOn(["10-16383", "0-9"]);
 });
 
 describe.concurrent("atomic moves", () => {
@@ -102,7 +88,7 @@ describe.concurrent("atomic moves", () => {
     }
     await cluster.execute(step);
 
-    await cluster.agreeOn([[[200, 16383]], [[0, 199]]]);
+    await cluster.agreeOn(["200-16383", "0-199"]);
     expect(await entriesNotReadBack(cluster, 1, entries)).toEqual([]);
     expect(cluster.logged).toEqual([]);
   });
@@ -158,7 +144,7 @@ describe.concurrent("atomic moves", () => {
     });
     await cluster.execute(move(cluster, [0, 1, [0, 199]]));
 
-    await cluster.agreeOn([[[200, 16383]], [[0, 199]]]);
+    await cluster.agreeOn(["200-16383", "0-199"]);
     expect(await entriesNotReadBack(cluster, 1, entries)).toEqual([]);
     expect(cluster.logged.map(({ attempt }) => attempt)).toEqual([1, 2, 3]);
     expect(cluster.logged[2]).toMatchObject({

@@ -4,16 +4,23 @@ import { stabilize } from "../../src/modules/redkey/redis/steps/slot-ownership.t
 import { hasSlot } from "../../src/modules/redkey/topology/model/slots.ts";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import type { EngineName } from "../support/redkey/redis-servers.ts";
-import { converge, engines, executeStep, nextStep, runWithHookAfterEachBatch, type Start, test } from "./fixtures.ts";
+import {
+  converge,
+  engines,
+  executeStep,
+  nextStep,
+  runWithHookAfterEachBatch,
+  type Start,
+  slot,
+  test,
+} from "./fixtures.ts";
 
-/** The slot of every key that holds `{b}`. */
-const slot = 3300;
 const key = "{b}list";
 
 /** A move that was cut short before its first key. */
 async function startWithOpenSlot(start: Start, engine: EngineName): Promise<RedisCluster> {
   const cluster = await start([engine, engine]);
-  await cluster.form([[[0, 8191]], [[8192, 16_383]]]);
+  await cluster.form(["0-8191", "8192-16383"]);
   await cluster.call(1, "CLUSTER", "SETSLOT", slot, "IMPORTING", cluster.node(0).id);
   await cluster.call(0, "CLUSTER", "SETSLOT", slot, "MIGRATING", cluster.node(1).id);
   return cluster;
@@ -72,7 +79,7 @@ describe.concurrent.each(engines)("an open slot on %s", (engine) => {
 describe.concurrent.each(["redis8", "redis7"] as const)("an open slot on %s", (engine) => {
   test("is not taken from a third node that has won it in the middle of the step", async ({ start, expect }) => {
     const cluster = await start([engine, engine, engine]);
-    await cluster.form([[[0, 8191]], [[8192, 9999]], [[10_000, 16_383]]]);
+    await cluster.form(["0-8191", "8192-9999", "10000-16383"]);
     const loseSlot = async ([command]: readonly string[]): Promise<void> => {
       if (!command?.includes("MIGRATING")) return;
       await cluster.execute({ do: "claim", node: cluster.node(2), slots: [[slot, slot]] });

@@ -26,8 +26,7 @@ async function startShard(start: Start, engine: EngineName, settings: Settings =
 }
 
 async function restart(cluster: RedisCluster): Promise<void> {
-  await cluster.server(1).kill();
-  await cluster.server(1).start();
+  await cluster.server(1).restart();
   await cluster.until("the new process", async () => (await cluster.nodeState(1)).members.length === 1);
 }
 

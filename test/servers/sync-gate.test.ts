@@ -1,8 +1,9 @@
 /** What the servers do under the directives that keep a restarted, empty primary from emptying its replica. */
+
 import { describe } from "vitest";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import type { EngineName } from "../support/redkey/redis-servers.ts";
-import { allSlots, attachReplica, engines, infoOf, type Start, test } from "./fixtures.ts";
+import { allSlots, attachReplica, engines, infoOf, type Start, test, untilPrimaryKnowsReplica } from "./fixtures.ts";
 
 const keys = 1000;
 const gate = {
@@ -27,9 +28,7 @@ async function startShard(start: Start, engine: EngineName): Promise<RedisCluste
   await cluster.form([allSlots]);
   await cluster.call(0, "DEBUG", "POPULATE", keys);
   await attachReplica(cluster, 1, 0);
-  await cluster.until("the primary to know its replica", async () =>
-    (await cluster.nodeState(0)).members.some(({ primaryId }) => primaryId !== undefined),
-  );
+  await untilPrimaryKnowsReplica(cluster);
   await cluster.call(0, "CLUSTER", "SAVECONFIG");
   return cluster;
 }

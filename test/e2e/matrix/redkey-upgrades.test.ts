@@ -9,15 +9,14 @@ import { countFilled, fill } from "../../support/redkey/keys.ts";
 import { installForRedkeys, shapes, withRedkey } from "../../support/redkey/redkey-fixture.ts";
 import { beginUpstreamUpgrade, createUpstreamCluster, createUpstreamRobin } from "../../support/redkey/upstream.ts";
 
-const uidsOf = async (redkey) => (await redkey.pods()).map(({ metadata }) => metadata.uid);
 const versions = async (redkey) =>
   new Set((await redkey.cliOnEveryPod("info", "server")).map((text) => /redis_version:(\d+)/.exec(text)[1]));
 const cliOnEveryPod = async (redkey, directive) => new Set(await redkey.cliOnEveryPod("config", "get", directive));
 
 async function expectAllReplaced(redkey, change) {
-  const before = await uidsOf(redkey);
+  const before = await redkey.uids();
   await redkey.change(change);
-  expect((await uidsOf(redkey)).filter((uid) => before.includes(uid))).toEqual([]);
+  expect((await redkey.uids()).filter((uid) => before.includes(uid))).toEqual([]);
 }
 
 describe.concurrent("a Redkey", () => {

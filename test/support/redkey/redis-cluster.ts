@@ -2,6 +2,7 @@ import { setMaxListeners } from "node:events";
 import { ClusterClient, type ClusterClientOptions } from "../../../src/modules/redkey/redis/cluster-client.ts";
 import type { Session } from "../../../src/modules/redkey/redis/protocol/node-client.ts";
 import { allAfterSettling } from "../../../src/modules/redkey/redis/steps/step-context.ts";
+import { parseRanges } from "../../../src/modules/redkey/topology/model/slots.ts";
 import type { NodeRef, NodeState, NodeStep, SlotRange } from "../../../src/modules/redkey/topology/model/types.ts";
 import { createLog } from "../../../src/runtime/log.ts";
 import { freePorts } from "../../../tools/cluster/local.ts";
@@ -9,6 +10,9 @@ import { until } from "../../../tools/wait.ts";
 import { type EngineName, RedisServer, type Settings } from "./redis-servers.ts";
 
 export const awkwardPassword = `it's "a" pass\nword`;
+
+/** The slots of each server by ordinal, as ranges or as text such as `0-99,200`. */
+type Layout = readonly (string | readonly SlotRange[])[];
 
 export interface ClusterOptions {
   readonly password?: string;
@@ -103,11 +107,11 @@ export class RedisCluster {
   }
 
   /** Introduces all to all, gives the first ones these slots, and waits until they serve. */
-  async form(layout: readonly (readonly SlotRange[])[]): Promise<void> {
+  async form(layout: Layout): Promise<void> {
     const nodes = this.servers.map((_, ordinal) => this.node(ordinal));
     // Distinct from the start, so that no collision raises one in the middle of a test.
     for (const { ordinal } of nodes) await this.call(ordinal, "CLUSTER", "SET-CONFIG-EPOCH", ordinal + 1);
-    const assignments = layout.map((slots, ordinal) => ({ node: this.node(ordinal), slots }));
+    const assignments = layout.map(rangesIn).map((slots, ordinal) => ({ node: this.node(ordinal), slots }));
     await this.execute({ do: "addSlots", assignments });
     for (const node of nodes) await this.execute({ do: "meet", node, others: nodes.slice(node.ordinal + 1) });
     await this.agreeOn(layout);
@@ -118,8 +122,8 @@ export class RedisCluster {
   }
 
   /** Waits until every server knows every other, with these slots, and none is open or migrating. */
-  async agreeOn(layout: readonly (readonly SlotRange[])[]): Promise<void> {
-    const wanted = JSON.stringify(this.#ids.map((_, ordinal) => layout[ordinal] ?? []));
+  async agreeOn(layout: Layout): Promise<void> {
+    const wanted = JSON.stringify(this.#ids.map((_, ordinal) => rangesIn(layout[ordinal] ?? [])));
     await this.until("all servers to agree", async () => {
       for (const { members, openSlots, runningMigrations } of await this.nodeStates()) {
         const seen = JSON.stringify(this.#ids.map((id) => members.find((member) => member.id === id)?.slots));
@@ -138,4 +142,8 @@ export class RedisCluster {
     for (const clusterClient of this.#clusterClients) clusterClient.close();
     await Promise.all(this.servers.map((server) => server.remove()));
   }
+}
+
+function rangesIn(slots: Layout[number]): readonly SlotRange[] {
+  return typeof slots === "string" ? parseRanges(slots) : slots;
 }

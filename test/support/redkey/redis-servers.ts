@@ -114,6 +114,11 @@ export class RedisServer {
     this.#running = undefined;
   }
 
+  async restart(): Promise<void> {
+    await this.kill();
+    await this.start();
+  }
+
   /** Between `kill` and `start`: deletes its files, except those named. */
   async wipe(kept: readonly string[] = []): Promise<void> {
     const folder = this.#folder;

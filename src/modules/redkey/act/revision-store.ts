@@ -73,7 +73,7 @@ export class RevisionStore {
           phase === "InProgress"
             ? (this.revisions.findLast(({ status }) => status?.pinned)?.status?.nodes ?? {})
             : (revision.status?.nodes ?? {});
-        const conditionUpdates =
+        const conditions =
           phase === "InProgress"
             ? (activeRevision(this.revisions)?.status?.conditions ?? []).filter(({ type }) => type !== "Error")
             : [];
@@ -84,7 +84,7 @@ export class RevisionStore {
           configPhase: phase,
           observedGeneration: revision.metadata.generation,
         };
-        await this.writeRevision(revision, withConditions(revision.status, next, conditionUpdates, Date.now()));
+        await this.writeRevision(revision, withConditions(revision.status, next, conditions, Date.now()));
       }
     }
   }

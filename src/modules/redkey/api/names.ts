@@ -38,3 +38,9 @@ export const hashAnnotation = "keelson.dev/applied";
 export const templateAnnotation = "keelson.dev/pod-template";
 /** On the StatefulSet: the size requested for its PVC template, before any webhook changed it. */
 export const storageAnnotation = "keelson.dev/storage";
+
+/** On a server's pod: when its eviction was last asked for, as an RFC 3339 time. It lapses after 5 minutes. */
+export const evictionRequestedAnnotation = "keelson.dev/eviction-requested";
+
+/** On a server's pod whose keys are safe elsewhere. The Redkey's PodDisruptionBudget lets only these pods go. */
+export const evictableLabel = "keelson.dev/evictable";

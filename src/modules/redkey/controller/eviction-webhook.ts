@@ -14,9 +14,8 @@ import type {
   Webhook,
   WebhookContext,
 } from "../../../runtime/webhook/admission.ts";
-import { evictableLabel, evictionRequestedAnnotation } from "../api/eviction.ts";
 import { clusterLabel, Redkey } from "../api/kind.ts";
-import { pdbSuffix } from "../api/names.ts";
+import { evictableLabel, evictionRequestedAnnotation, pdbSuffix } from "../api/names.ts";
 import { PodDisruptionBudgets, Pods } from "../observe/watched.ts";
 
 /** `kubectl drain` asks again every 5 s, and each write to the pod causes a reconcile. */

@@ -60,8 +60,8 @@ test.each([
   Object.assign(snapshot.replies.get("db-0").state, { replication });
   const observed = observedFrom(snapshot);
 
-  const { conditionUpdates, isHealthy } = healthReportOf(observed, decide(observed));
+  const { conditions, isHealthy } = healthReportOf(observed, decide(observed));
 
   expect(isHealthy).toBe(false);
-  expect(conditionUpdates.find(({ type }) => type === "Writable")).toMatchObject(writable);
+  expect(conditions.find(({ type }) => type === "Writable")).toMatchObject(writable);
 });

@@ -1,7 +1,10 @@
 /** Reads the objects that have a Redkey's names. Those with another owner are listed as `foreign` and never changed. */
 
+import { isUtf8 } from "node:buffer";
+import type { Secret } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
+import type { BlockedReason } from "../api/blocked-error.ts";
 import type { Redkey } from "../api/kind.ts";
 import { authSuffix, pdbSuffix } from "../api/names.ts";
 import { wantsNetworkPolicy } from "../manifests/network-policy.ts";
@@ -62,4 +65,16 @@ export function isWanted(key: ObjectKey, { redkey, active: { spec } }: Pick<Snap
   if (spec.primaries === 0) return false;
   if (key === "pdb") return redkey.spec?.pdb?.enabled !== false;
   return key !== "networkPolicy" || wantsNetworkPolicy(spec, redkey.status?.closedByDefault === true);
+}
+
+/** The password in the Secret that `auth.secret` names. */
+export function passwordIn(name: string, secret: Secret | undefined): string | BlockedReason {
+  if (secret === undefined)
+    return { reason: "SecretNotFound", message: `there is no Secret ${name}, which auth.secret names` };
+  const bytes = Buffer.from(secret.data?.password ?? "", "base64");
+  if (bytes.length === 0)
+    return { reason: "SecretNotFound", message: `Secret ${name} has no key password, or it is empty` };
+  if (!isUtf8(bytes) || bytes.includes(0))
+    return { reason: "InvalidPassword", message: `the password in Secret ${name} is not text` };
+  return bytes.toString();
 }

@@ -12,9 +12,8 @@ import type { ClusterClient } from "../redis/cluster-client.ts";
 import type { Session } from "../redis/protocol/node-client.ts";
 import { readFailedCreate } from "./failed-create.ts";
 import { observedFrom } from "./from-snapshot.ts";
-import { isWanted, pvcsOf, readObjects } from "./objects.ts";
+import { isWanted, passwordIn, pvcsOf, readObjects } from "./objects.ts";
 import type { Objects, Observed, Snapshot } from "./observed.ts";
-import { passwordIn } from "./password-secret.ts";
 import { runningPods } from "./pods.ts";
 import { byRedkey, CordonedNodes, type PersistentVolumeClaim, PersistentVolumeClaims, Pods } from "./watched.ts";
 

@@ -3,8 +3,13 @@
 import { messageOf } from "../../../formats/text.ts";
 import type { Pod, StatefulSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
-import { evictableLabel, evictionRequestedAnnotation } from "../api/eviction.ts";
-import { podNameLabel, serverContainer, templateAnnotation } from "../api/names.ts";
+import {
+  evictableLabel,
+  evictionRequestedAnnotation,
+  podNameLabel,
+  serverContainer,
+  templateAnnotation,
+} from "../api/names.ts";
 import { stopMarkIn, titleDirective } from "../manifests/stop-hook.ts";
 import type { ServerReply } from "../redis/cluster-client.ts";
 import { StillLoading } from "../redis/state/node-state.ts";

@@ -7,8 +7,7 @@ import { controllerOf } from "../../../kube/objects/object.ts";
 import { clusterLabel, Redkey, RedkeyConfig } from "../api/kind.ts";
 import type { Revision } from "../api/revision.ts";
 import { baseLabels } from "../manifests/labels.ts";
-import { pvcsOf, readObjects } from "../observe/objects.ts";
-import { passwordIn } from "../observe/password-secret.ts";
+import { passwordIn, pvcsOf, readObjects } from "../observe/objects.ts";
 import { PersistentVolumeClaims } from "../observe/watched.ts";
 import type { PreviewInput } from "./preview.ts";
 

@@ -61,7 +61,7 @@ export class ClusterClient {
     const reach = async (pod: PodRef): Promise<ServerReply & { client: NodeClient }> => {
       const client = this.#client(pod, session);
       const password = await client.authenticate();
-      const info = textOf((await client.read([["INFO"]]))[0]);
+      const info = await client.info();
       const [node, state] = await Promise.all([readNodeState(client, info), readServerState(client, info)]);
       return { node, state, password, client };
     };

@@ -9,7 +9,7 @@ export type ConditionUpdate = Pick<Condition, "type" | "status" | "reason"> & { 
 
 export const emptyStatus: RevisionStatus = { status: "", substatus: { status: "", upgradingPartition: 0 }, nodes: {} };
 
-export function conditionUpdate(type: string, holds: boolean, reason: string, message?: string): ConditionUpdate {
+export function condition(type: string, holds: boolean, reason: string, message?: string): ConditionUpdate {
   return { type, status: holds ? "True" : "False", reason, message };
 }
 
@@ -22,11 +22,11 @@ export function reasonAndMessage({ reason, message }: Pick<ConditionUpdate, "rea
 export function withConditions<T extends RevisionStatus | RedkeyStatus>(
   before: T | undefined,
   next: T,
-  conditionUpdates: readonly ConditionUpdate[],
+  updates: readonly ConditionUpdate[],
   nowMs: number,
 ): T {
   const { observedGeneration } = next;
-  const conditions = conditionUpdates.map(({ type, status, reason, message = "" }) =>
+  const conditions = updates.map(({ type, status, reason, message = "" }) =>
     datedCondition(before?.conditions, { type, status, reason, message, observedGeneration }, nowMs),
   );
   const kept = { ...next, conditions, lastUpdatedAt: before?.lastUpdatedAt };

@@ -7,7 +7,7 @@ import type { RedkeyStatus } from "../api/schema.ts";
 import {
   type Condition,
   type ConditionUpdate,
-  conditionUpdate,
+  condition,
   emptyStatus,
   reasonAndMessage,
   withConditions,
@@ -35,15 +35,15 @@ export function redkeyStatusOf(
   const isUnknown = ({ type }: Condition): boolean =>
     (failure !== undefined && type === "Writable") ||
     ((isOperating || failure !== undefined) && topologyConditions.includes(type));
-  const conditionUpdates = [
-    conditionUpdate(
+  const updates = [
+    condition(
       "Ready",
       !isPending && !error && !unhealthy,
       reason,
       cause ? reasonAndMessage(cause) : unhealthy?.message,
     ),
-    conditionUpdate("ConfigPending", isPending, reason),
-    conditionUpdate("Error", error !== undefined, reason, error && reasonAndMessage(error)),
+    condition("ConfigPending", isPending, reason),
+    condition("Error", error !== undefined, reason, error && reasonAndMessage(error)),
     ...conditions
       .filter(({ type }) => type !== "Error" && type !== "Waiting")
       .map(
@@ -69,5 +69,5 @@ export function redkeyStatusOf(
       : before?.lastAppliedReplicasPerPrimary,
     observedGeneration: metadata.generation,
   };
-  return withConditions<RedkeyStatus>(before, next, conditionUpdates, nowMs);
+  return withConditions<RedkeyStatus>(before, next, updates, nowMs);
 }

@@ -9,7 +9,7 @@ import type { Observed, ReachablePod } from "../observe/observed.ts";
 import { servingOrdinal } from "../observe/pods.ts";
 import { ownEntryOf } from "../topology/model/cluster-state.ts";
 import { formatRanges } from "../topology/model/slots.ts";
-import { type ConditionUpdate, conditionUpdate, emptyStatus, withConditions } from "./conditions.ts";
+import { type ConditionUpdate, condition, emptyStatus, withConditions } from "./conditions.ts";
 import type { HealthReport } from "./server-conditions.ts";
 
 type Nodes = RevisionStatus["nodes"];
@@ -31,12 +31,12 @@ export function revisionStatusOf(
   const isDone = decision.is === "done" && refusal === undefined && !isPaused;
   const isWaiting = reason && !refusal && !isApplied && !isPaused && unchangedMs > reportWaitAfterMs;
   const keptTypes = [...(isPaused ? ["Error", "Waiting"] : []), ...(isDone ? [] : ["StorageExpanded"])];
-  const conditionUpdates: ConditionUpdate[] = [
-    ...health.conditionUpdates,
-    ...(refusal ? [conditionUpdate("Error", true, refusal.reason, refusal.message)] : []),
-    ...(isWaiting ? [conditionUpdate("Waiting", true, reason, message)] : []),
-    ...(evacuation ? [conditionUpdate("Evacuating", true, evacuation.reason, evacuation.message)] : []),
-    ...(isDone && cannotExpand ? [conditionUpdate("StorageExpanded", false, "CannotExpand", cannotExpand)] : []),
+  const conditions: ConditionUpdate[] = [
+    ...health.conditions,
+    ...(refusal ? [condition("Error", true, refusal.reason, refusal.message)] : []),
+    ...(isWaiting ? [condition("Waiting", true, reason, message)] : []),
+    ...(evacuation ? [condition("Evacuating", true, evacuation.reason, evacuation.message)] : []),
+    ...(isDone && cannotExpand ? [condition("StorageExpanded", false, "CannotExpand", cannotExpand)] : []),
     ...(before.conditions ?? []).filter(({ type }) => keptTypes.includes(type)),
   ];
   const progress = {
@@ -47,7 +47,7 @@ export function revisionStatusOf(
   };
   const nodes = nodesOf(observed, before.nodes);
   const next = { ...before, ...(!isPaused && progress), nodes, observedGeneration: active.metadata.generation };
-  return withConditions(active.status, next, conditionUpdates, nowMs);
+  return withConditions(active.status, next, conditions, nowMs);
 }
 
 function stallOf(

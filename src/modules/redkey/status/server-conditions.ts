@@ -8,7 +8,7 @@ import { inMebibytes } from "../redis-conf/memory.ts";
 import { replicasOnPrimaryHost, topologyHealthOf } from "../topology/health.ts";
 import { ownsSlots } from "../topology/model/cluster-state.ts";
 import type { TopologyHealth } from "../topology/model/types.ts";
-import { type ConditionUpdate, conditionUpdate, reasonAndMessage } from "./conditions.ts";
+import { type ConditionUpdate, condition, reasonAndMessage } from "./conditions.ts";
 
 const checks = [
   ["membership", "MembershipHealthy", "MembershipConsistent", "MembershipInconsistent"],
@@ -28,7 +28,7 @@ export interface HealthReport {
   /** Absent for a standalone server. */
   readonly topology: TopologyHealth | undefined;
   readonly isHealthy: boolean;
-  readonly conditionUpdates: readonly ConditionUpdate[];
+  readonly conditions: readonly ConditionUpdate[];
 }
 
 export function healthReportOf(observed: Observed, { reason, message }: Decision): HealthReport {
@@ -36,12 +36,12 @@ export function healthReportOf(observed: Observed, { reason, message }: Decision
   // While a revision is paused or in Error, the servers are checked against the last applied spec.
   const isStalled = !isApplied && (isPaused || active.status?.status === "Error");
   const spec = (isStalled || observed.spec.primaries === 0 ? previousSpec : undefined) ?? observed.spec;
-  if (spec.primaries === 0) return { topology: undefined, isHealthy: false, conditionUpdates: [] };
+  if (spec.primaries === 0) return { topology: undefined, isHealthy: false, conditions: [] };
   const isStandalone = spec.mode === "standalone";
   const inUse = reachable.filter(({ ordinal }) => !isStandalone || ordinal === servingOrdinal(observed));
   const topology = isStandalone ? undefined : topologyHealthOf(goalOf(spec), clusterOf(observed));
   const topologyChecks = checks.flatMap(([key, type, good, bad]) =>
-    topology ? [conditionUpdate(type, topology[key], topology[key] ? good : bad)] : [],
+    topology ? [condition(type, topology[key], topology[key] ? good : bad)] : [],
   );
   const inSync = replicasInSyncCondition(inUse);
   const orphaned = isStandalone ? primaryGoneCondition(observed, inUse[0]) : undefined;
@@ -52,25 +52,20 @@ export function healthReportOf(observed: Observed, { reason, message }: Decision
   const cause = reasonAndMessage(planned ?? failing[0] ?? { reason: "WaitingForPods" });
   const colocated =
     topology && spec.replicasPerPrimary ? replicasOnPrimaryHost(goalOf(spec), clusterOf(observed)) : undefined;
-  const conditionUpdates = [
-    conditionUpdate(
-      "Healthy",
-      isHealthy,
-      isHealthy ? "AllChecksPassed" : "SomeChecksFailed",
-      isHealthy ? undefined : cause,
-    ),
+  const conditions = [
+    condition("Healthy", isHealthy, isHealthy ? "AllChecksPassed" : "SomeChecksFailed", isHealthy ? undefined : cause),
     ...topologyChecks,
     ...(spec.replicasPerPrimary || inSync.status === "False" ? [inSync] : []),
     ...(inUse.length > 0 ? [writable, versionsAlikeCondition(reachable)] : []),
     ...(colocated ? [replicasSpreadCondition(colocated)] : []),
   ];
-  return { topology, isHealthy, conditionUpdates };
+  return { topology, isHealthy, conditions };
 }
 
 function replicasInSyncCondition(servers: readonly ReachablePod[]): ConditionUpdate {
   const behind = servers.filter(({ server }) => server.replication?.isSynced === false);
-  if (behind.length === 0) return conditionUpdate("ReplicasInSync", true, "ReplicasInSync");
-  return conditionUpdate(
+  if (behind.length === 0) return condition("ReplicasInSync", true, "ReplicasInSync");
+  return condition(
     "ReplicasInSync",
     false,
     "ReplicasSyncing",
@@ -87,30 +82,26 @@ function primaryGoneCondition(observed: Observed, serving: ReachablePod | undefi
   const replication = serving?.server.replication;
   if (size > 1 || replicatesExternal || replication?.copy !== "followed" || replication.isSynced) return undefined;
   const message = `${serving?.name} is a replica of ${replication.host}, and has lost its link to it`;
-  return conditionUpdate("Writable", false, "PrimaryGone", message);
+  return notWritable("PrimaryGone", message);
 }
 
 function writableCondition(servers: readonly ReachablePod[], hasReplicas: boolean): ConditionUpdate {
   const broken = servers.find(({ server }) => server.diskFailure !== undefined);
   if (broken)
-    return conditionUpdate(
-      "Writable",
-      false,
+    return notWritable(
       "PersistenceFailing",
       `${broken.name} cannot ${broken.server.diskFailure}; its disk may be full`,
     );
   const gated = servers.find(({ server, node }) => hasReplicas && server.isSyncGated && ownsSlots(node));
   if (gated)
-    return conditionUpdate(
-      "Writable",
-      false,
+    return notWritable(
       "PrimaryRestarted",
       `${gated.name} has restarted, and takes no write until Keelson has checked its replicas`,
     );
   const full = servers.find(isFull);
-  if (full === undefined) return conditionUpdate("Writable", true, "TakesWrites");
+  if (full === undefined) return condition("Writable", true, "TakesWrites");
   const message = `${full.name} is at its maxmemory of ${inMebibytes(full.server.maxBytes)}, where it refuses writes`;
-  return conditionUpdate("Writable", false, "MemoryFull", message);
+  return notWritable("MemoryFull", message);
 }
 
 /** A pending write counts against maxmemory too, so a full server stays a little below the limit. */
@@ -122,8 +113,8 @@ function isFull({ server: { replication, evicts, usedBytes, maxBytes } }: Reacha
 /** It is no part of `Healthy`. An older server may be unable to copy a newer one, which then shows as out of sync. */
 function versionsAlikeCondition(servers: readonly ReachablePod[]): ConditionUpdate {
   const versions = [...new Set(servers.map(({ server }) => `${server.engine} ${server.version}`))].sort();
-  if (versions.length === 1) return conditionUpdate("VersionsAlike", true, "OneVersion");
-  return conditionUpdate(
+  if (versions.length === 1) return condition("VersionsAlike", true, "OneVersion");
+  return condition(
     "VersionsAlike",
     false,
     "MixedVersions",
@@ -133,11 +124,10 @@ function versionsAlikeCondition(servers: readonly ReachablePod[]): ConditionUpda
 
 /** It is no part of `Healthy`, since too few hosts may leave no better way. */
 function replicasSpreadCondition(colocated: readonly string[]): ConditionUpdate {
-  if (colocated.length === 0) return conditionUpdate("ReplicasSpread", true, "ReplicasSpread");
-  return conditionUpdate(
-    "ReplicasSpread",
-    false,
-    "ReplicasShareHost",
-    `On their primary's host: ${colocated.join(", ")}`,
-  );
+  if (colocated.length === 0) return condition("ReplicasSpread", true, "ReplicasSpread");
+  return condition("ReplicasSpread", false, "ReplicasShareHost", `On their primary's host: ${colocated.join(", ")}`);
+}
+
+function notWritable(reason: string, message: string): ConditionUpdate {
+  return condition("Writable", false, reason, message);
 }

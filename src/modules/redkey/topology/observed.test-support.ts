@@ -1,5 +1,7 @@
+import { expect, test } from "vitest";
 import { formatRanges, parseRanges } from "./model/slots.ts";
-import type { Member, NodeState, ObservedCluster, PodState, Step } from "./model/types.ts";
+import type { Goal, Member, NodeState, ObservedCluster, PodState, Step } from "./model/types.ts";
+import { plan } from "./plan.ts";
 
 /** One pod of a test case. Its ordinal is its index in the list, and its node ID is `n` and that ordinal. */
 export interface PodFixture {
@@ -63,7 +65,7 @@ function membersSeenBy(observer: PodFixture, own: number, fixtures: readonly Pod
 }
 
 /** A step in a few words, with pods by ordinal. */
-export function summarize(step: Step): string {
+function summarize(step: Step): string {
   const list = (refs: readonly { ordinal: number }[]): string => refs.map(({ ordinal }) => ordinal).join(",");
   switch (step.do) {
     case "meet":
@@ -98,3 +100,22 @@ export function summarize(step: Step): string {
       return "done";
   }
 }
+
+/** The goal is written as primaries × replicas of each. */
+type Row = [rule: string, goal: `${number}x${number}`, pods: PodFixture[], step: string, size?: number];
+
+/** One test for each row, which asserts the planner's next step. */
+export function check(rows: Row[], { unchangedMs = 0, ...goal }: Partial<Goal> & { unchangedMs?: number } = {}): void {
+  test.for(rows)("%s", ([, shape, pods, step, size]) => {
+    const [primaries = 0, replicasPerPrimary = 0] = shape.split("x").map(Number);
+    const next = plan(
+      { primaries, replicasPerPrimary, isEphemeral: false, ...goal },
+      observedOf(pods, size, unchangedMs),
+    );
+    expect(summarize(next.step)).toBe(step);
+  });
+}
+
+export const blank: PodFixture = { isNew: true };
+export const unreachable: PodFixture = { pod: { node: undefined } };
+export const of = (follows: number, more: PodFixture = {}): PodFixture => ({ follows, ...more });

@@ -4,9 +4,7 @@ import { evictableStandalonePods, planStandalone } from "./standalone.ts";
 const follows = (ordinal, isSynced = true, copy = "followed") => ({
   server: { replication: { host: `ip-${ordinal}`, port: 6379, isSynced, copy, offset: 0 } },
 });
-const rewriting = (ordinal) => ({
-  server: { ...follows(ordinal).server, isRewriting: true },
-});
+const rewriting = (ordinal) => ({ server: { ...follows(ordinal).server, isRewriting: true } });
 const drained = { isBeingDrained: true };
 const restarted = { server: { isSyncGated: true, keys: 0 } };
 const holding = { server: { keys: 9 } };

@@ -5,7 +5,7 @@ import type { Stage as PlanStage, Step } from "../../topology/model/types.ts";
 import type { Decision, Stage } from "./decision.ts";
 import { podsToRecreate, scalingDirection } from "./spec-change.ts";
 
-const substatuses: Readonly<Record<PlanStage, string>> = {
+export const substatuses: Readonly<Record<PlanStage, string>> = {
   pods: "WaitingForPods",
   meeting: "InitializingNodes",
   forming: "InitializingNodes",
@@ -35,10 +35,6 @@ export function stageOf(observed: Observed, stage: PlanStage): Stage {
     status,
     substatus: status === "ScalingDown" && stage === "moving" ? "DrainingPrimaries" : substatuses[stage],
   };
-}
-
-export function substatusOf(stage: PlanStage): string {
-  return substatuses[stage];
 }
 
 export function waitingForPods(observed: Observed): Decision {

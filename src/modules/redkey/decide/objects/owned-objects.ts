@@ -2,12 +2,13 @@
 
 import { covers, type Json, type JsonObject } from "../../../../formats/json.ts";
 import type { PodSpec } from "../../../../kube/objects/kinds.ts";
+import { podNameLabel } from "../../api/names.ts";
 import { pdbOf, serviceOf } from "../../manifests/manifests.ts";
 import { networkPolicyOf } from "../../manifests/network-policy.ts";
 import { isWanted } from "../../observe/objects.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { servingOrdinal } from "../../observe/pods.ts";
-import { type Action, deleteAction } from "../common/decision.ts";
+import { type Action, deleteAction, patchAction } from "../common/decision.ts";
 import { applyIfChanged, renderOrBlock } from "./apply.ts";
 import { writeConfigFile } from "./config-map.ts";
 
@@ -47,4 +48,16 @@ export function ensurePdb(observed: Observed): Action[] {
   return covers(objects.pdb as unknown as Json, { spec: manifest.spec })
     ? []
     : applyIfChanged(observed, "pdb", manifest);
+}
+
+/** Points a standalone server's Service at this pod. */
+export function serve({ objects: { service } }: Observed, podName: string): Action[] {
+  return service ? [patchAction(service, { spec: { selector: { [podNameLabel]: podName } } })] : [];
+}
+
+/** An earlier release's Service selects every pod, and so would also select the extra pod of a handover. */
+export function ensureServiceSelector(observed: Observed): Action[] {
+  const { spec, objects, redkey } = observed;
+  if (spec.mode !== "standalone" || objects.service?.spec?.selector?.[podNameLabel]) return [];
+  return serve(observed, `${redkey.metadata.name}-${servingOrdinal(observed)}`);
 }

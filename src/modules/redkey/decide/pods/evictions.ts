@@ -3,7 +3,7 @@
  * `evictable` label. A pod has the label only while it is being drained and holds no key that exists nowhere else.
  */
 
-import { evictableLabel } from "../../api/eviction.ts";
+import { evictableLabel } from "../../api/names.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 import type { Observed, ObservedPod } from "../../observe/observed.ts";
 import { evictablePods } from "../../topology/rules/evacuation.ts";

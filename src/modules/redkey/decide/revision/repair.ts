@@ -3,8 +3,7 @@ import type { Observed } from "../../observe/observed.ts";
 import { type Decision, finished, optional } from "../common/decision.ts";
 import { podCountOf, podsToRecreate, scalingDirection } from "../common/spec-change.ts";
 import { ensureManagedLines } from "../objects/config-map.ts";
-import { ensurePdb } from "../objects/owned-objects.ts";
-import { ensureServiceSelector } from "../objects/service.ts";
+import { ensurePdb, ensureServiceSelector } from "../objects/owned-objects.ts";
 import { serverSettings } from "../servers/server-settings.ts";
 import { decideRepairOnly, decideTopology } from "../servers/topology-steps.ts";
 

@@ -89,14 +89,14 @@ function beginUpgrade(observed: Observed, template: JsonObject, change: ConfigCh
   };
 }
 
-function recreateAllPods(observed: Observed, notices: readonly Action[]): Decision {
+function recreateAllPods(observed: Observed, events: readonly Action[]): Decision {
   const { previousSpec, pods } = observed;
   const pinned = templateToStore(observed);
   return {
     is: "acted",
     status: previousSpec ? "Upgrading" : "Initializing",
     substatus: previousSpec ? "FastUpgrading" : "",
-    actions: [dryRunTemplate(observed, pinned.podTemplate), ...notices],
+    actions: [dryRunTemplate(observed, pinned.podTemplate), ...events],
     statusUpdate: { wipes: pods.map(({ uid }) => uid), pinned },
   };
 }
@@ -127,9 +127,6 @@ function scaleBeforeUpgrade(observed: Observed): Decision | undefined {
 function templateForNewConfig(observed: Observed): StoredTemplate {
   const { version, podTemplate } = templateToStore(observed);
   const metadata = podTemplate.metadata as JsonObject;
-  const annotations = {
-    ...(metadata.annotations as JsonObject),
-    [revisionAnnotation]: String(observed.spec.sequence),
-  };
+  const annotations = { ...(metadata.annotations as JsonObject), [revisionAnnotation]: String(observed.spec.sequence) };
   return { version, podTemplate: withTemplateHash({ ...podTemplate, metadata: { ...metadata, annotations } }) };
 }

@@ -18,9 +18,9 @@ import {
   serverAction,
 } from "../common/decision.ts";
 import { clusterOf, goalOf, standaloneOf } from "../common/planner-input.ts";
-import { stageOf, substatusOf, waiting, waitingForPods } from "../common/progress.ts";
+import { stageOf, substatuses, waiting, waitingForPods } from "../common/progress.ts";
 import { podsToRecreate } from "../common/spec-change.ts";
-import { serve } from "../objects/service.ts";
+import { serve } from "../objects/owned-objects.ts";
 import { upgradesBeforeScaling } from "./capacity.ts";
 import { raiseTargetMaxmemory } from "./migration-maxmemory.ts";
 
@@ -50,12 +50,12 @@ export function decideRepairOnly(observed: Observed): Decision {
 function decisionForPlan(observed: Observed, { step, stage, warning }: Plan, stageFields: Stage): Decision {
   const loss =
     warning?.reason === "ShardLost" ? warning.message : stage === "forming" ? totalLossMessage(observed) : undefined;
-  const notices: Action[] =
+  const events: Action[] =
     warning && !loss ? [{ do: "recordEvent", notice: { type: "Warning", ...warning, once: warning.message } }] : [];
   const acted = (...actions: Action[]): Decision => ({
     is: "acted",
     ...stageFields,
-    actions: [...notices, ...actions],
+    actions: [...events, ...actions],
     loss,
     isPlanned: true,
     receivers: receiversOf(step),
@@ -88,7 +88,7 @@ function decideStandalone(observed: Observed, state: Standalone): Decision {
   const step = planStandalone(state);
   const stage =
     step.do === "wait" || step.do === "resize" ? "pods" : step.do === "follow" ? "attaching" : "failingOver";
-  const stageFields = { ...stageOf(observed, stage), ...(state.isUpgrading && { substatus: substatusOf(stage) }) };
+  const stageFields = { ...stageOf(observed, stage), ...(state.isUpgrading && { substatus: substatuses[stage] }) };
   const acted = (...actions: Action[]): Decision => ({ is: "acted", ...stageFields, actions, isPlanned: true });
   switch (step.do) {
     case "done":

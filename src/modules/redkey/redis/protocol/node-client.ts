@@ -52,6 +52,10 @@ export class NodeClient {
     throw new Error(`pod ${this.pod.name} accepts none of the known passwords`);
   }
 
+  async info(...sections: string[]): Promise<string> {
+    return textOf((await this.read([["INFO", ...sections]]))[0]);
+  }
+
   async clusterNodes(): Promise<ClusterNodes> {
     const [reply] = await this.read([["CLUSTER", "NODES"]]);
     return parseClusterNodes(textOf(reply));
@@ -59,8 +63,7 @@ export class NodeClient {
 
   /** The databases other than 0 that hold keys. */
   async otherDatabases(): Promise<number[]> {
-    const [keyspace] = await this.read([["INFO", "keyspace"]]);
-    return otherDatabasesIn(textOf(keyspace));
+    return otherDatabasesIn(await this.info("keyspace"));
   }
 
   /** In all databases together. */

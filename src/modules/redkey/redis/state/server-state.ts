@@ -59,7 +59,7 @@ export async function readServerState(client: NodeClient, info: string): Promise
   return { ...auth, ...parseServerState(info, Object.fromEntries(values)) };
 }
 
-export function parseServerState(info: string, config: ServerState["config"]): Omit<ServerState, keyof Auth> {
+function parseServerState(info: string, config: ServerState["config"]): Omit<ServerState, keyof Auth> {
   const { keys, maxBytes, replication, isLoading, isRewriting } = parseInfo(info);
   const fields = fieldsInInfo(info);
   const count = (name: string): number => Number(fields.get(name) ?? 0);

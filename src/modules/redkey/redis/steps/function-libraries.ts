@@ -63,13 +63,12 @@ export async function copyLibraries(
 
 /** A primary with keys and no slot is in the middle of a move, or about to claim its slots back. */
 export async function isServing(client: NodeClient): Promise<boolean> {
-  const [{ self }, [info]] = await Promise.all([client.clusterNodes(), client.read([["INFO"]])]);
-  return self.slots.length > 0 || parseInfo(textOf(info)).keys > 0;
+  const [{ self }, info] = await Promise.all([client.clusterNodes(), client.info()]);
+  return self.slots.length > 0 || parseInfo(info).keys > 0;
 }
 
 async function shardOf(client: NodeClient): Promise<Shard> {
-  const [info] = await client.read([["INFO", "memory"]]);
-  const libraryCount = countOf(fieldsInInfo(textOf(info)).get("number_of_libraries") ?? 0);
+  const libraryCount = countOf(fieldsInInfo(await client.info("memory")).get("number_of_libraries") ?? 0);
   if (libraryCount === 0) return { client, libraryCount, libraries: [] };
   const command = ["FUNCTION", "LIST", "WITHCODE"] as const;
   const [reply] = client.throwOnError([command], await client.tryRead([command]), unavailable);

@@ -8,7 +8,7 @@ import type { NodeRef } from "../../topology/model/types.ts";
 import { ErrorReply } from "../protocol/connection.ts";
 import { fieldsInInfo, parseInfo } from "../protocol/info.ts";
 import type { NodeClient } from "../protocol/node-client.ts";
-import { countOf, fieldsOf, textOf } from "../protocol/replies.ts";
+import { countOf, fieldsOf } from "../protocol/replies.ts";
 import type { Command } from "../protocol/resp.ts";
 import type { StepContext } from "./step-context.ts";
 
@@ -26,12 +26,12 @@ const childFields = ["aof_rewrite_in_progress", "aof_rewrite_scheduled", "rdb_bg
 export async function reset(node: NodeRef, context: StepContext): Promise<void> {
   const client = await context.verifiedClient(node);
   // A child process writes out the keys that it was forked with, and no other write-out can start beside it.
-  if (parseInfo(await infoOf(client)).replication !== undefined && !(await awaitChildren(client, context))) {
+  if (parseInfo(await client.info()).replication !== undefined && !(await awaitChildren(client, context))) {
     context.log.info({ pod: node.name }, "waiting for a save or an AOF rewrite to end before the reset");
     return;
   }
   const writable = await writeGuardOf(client);
-  const info = await infoOf(client);
+  const info = await client.info();
   const { keys, replication, isLoading } = parseInfo(info);
   if ((await client.clusterNodes()).self.slots.length > 0)
     throw new Error(`will not reset pod ${node.name}: it owns slots`);
@@ -53,7 +53,7 @@ async function finishEmptying(client: NodeClient, writable: WriteGuard, context:
   // During the first rewrite after a full sync, the flushes go to a file that counts only once that rewrite has ended.
   await awaitChildren(client, context);
   // Hardened configs take these commands away. Rewriting the file from an empty memory does as well.
-  if (replies.some((reply) => reply instanceof ErrorReply) && hasAof(await infoOf(client))) {
+  if (replies.some((reply) => reply instanceof ErrorReply) && hasAof(await client.info())) {
     await client.tryWrite([["BGREWRITEAOF"]]);
     await awaitChildren(client, context);
   }
@@ -71,7 +71,7 @@ async function writeGuardOf(client: NodeClient): Promise<WriteGuard> {
 /** False if the step's deadline passes first. */
 async function awaitChildren(client: NodeClient, context: StepContext): Promise<boolean> {
   for (;;) {
-    const fields = fieldsInInfo(await infoOf(client));
+    const fields = fieldsInInfo(await client.info());
     if (childFields.every((name) => fields.get(name) !== "1")) return true;
     if (context.isPastDeadline()) {
       if (fields.get("aof_last_bgrewrite_status") !== "err") return false;
@@ -79,11 +79,6 @@ async function awaitChildren(client: NodeClient, context: StepContext): Promise<
     }
     await pause(20, context.signal);
   }
-}
-
-async function infoOf(client: NodeClient): Promise<string> {
-  const [text] = await client.read([["INFO"]]);
-  return textOf(text);
 }
 
 function hasAof(info: string): boolean {

@@ -3,7 +3,6 @@ import { pause } from "../../../../kube/async/timing.ts";
 import type { PodRef } from "../../topology/model/types.ts";
 import { fieldsInInfo } from "../protocol/info.ts";
 import type { NodeClient } from "../protocol/node-client.ts";
-import { textOf } from "../protocol/replies.ts";
 import type { ConfigPairs } from "./config-set.ts";
 import { addPassword, setMasterauth, setRequirepass } from "./passwords.ts";
 
@@ -53,8 +52,7 @@ export async function runServerStep(step: ServerStep, client: NodeClient, port: 
 
 async function awaitSwitchOver(client: NodeClient): Promise<void> {
   for (const endMs = performance.now() + 2 * switchOverMs; performance.now() < endMs; ) {
-    const [info] = await client.read([["INFO", "replication"]]);
-    const fields = fieldsInInfo(textOf(info));
+    const fields = fieldsInInfo(await client.info("replication"));
     if (fields.get("master_failover_state") === "no-failover" && fields.get("master_link_status") !== "down") return;
     await pause(20, client.session.signal);
   }
