@@ -97,8 +97,8 @@ function runExpecting(dataflow: Dataflow, rows: number): void {
 
 function load(objects: readonly (readonly Item[])[], budget: MemoryBudget): Dataflow {
   const sources = ["ConfigMap", "Deployment", "ConfigDeployment"].map((kind) => ({ kind, type: "Watcher" as const }));
-  const text = { name: "bench", dialect: dialects.classic, pipeline, sources, targets: [{ kind: "Deployment" }] };
-  const dataflow = compileController(text).start({ nowMs: Date.now, random: Math.random, budget });
+  const controller = { name: "bench", dialect: dialects.classic, pipeline, sources, targets: [{ kind: "Deployment" }] };
+  const dataflow = compileController(controller).start({ nowMs: Date.now, random: Math.random, budget });
   for (const [source, items] of objects.entries()) for (const item of items) dataflow.put(source, ...keyed(item));
   runExpecting(dataflow, objects[0]?.length ?? 0);
   return dataflow;

@@ -18,22 +18,22 @@ import { buildGraph } from "./run/graph.ts";
 import { Meter } from "./run/state/meter.ts";
 
 /** Throws `PipelineError`. Every error and warning, at compile time or later, starts with `controller "NAME", `. */
-export function compileController(text: ControllerInput, options: CompileOptions = {}): Program {
-  const owner = `controller ${JSON.stringify(text.name)}`;
+export function compileController(controller: ControllerInput, options: CompileOptions = {}): Program {
+  const messagePrefix = `controller ${JSON.stringify(controller.name)}`;
   const limits = { ...defaultLimits, ...options.limits };
   try {
-    return compile(text, owner, { dialect: text.dialect, limits, operators: options.operators });
+    return compile(controller, messagePrefix, { dialect: controller.dialect, limits, operators: options.operators });
   } catch (error) {
     if (!(error instanceof PipelineError)) throw error;
     const { location, message } = error;
     const problem = location === "" ? message : message.slice(`${location}: `.length);
-    throw new PipelineError(`${owner}, ${location || "pipeline"}`, problem, { cause: error });
+    throw new PipelineError(`${messagePrefix}, ${location || "pipeline"}`, problem, { cause: error });
   }
 }
 
-function compile(text: ControllerInput, owner: string, language: Language): Program {
-  const branchGraph = planBranches(text, language);
-  const triggers = new Set(text.sources.filter(({ type }) => type !== "Watcher").map(nameOf));
+function compile(controller: ControllerInput, messagePrefix: string, language: Language): Program {
+  const branchGraph = planBranches(controller, language);
+  const triggers = new Set(controller.sources.filter(({ type }) => type !== "Watcher").map(nameOf));
   const warnings = [...branchGraph.warnings];
   const joins = new Map<BranchPlan, JoinPlan[]>();
   for (const branch of branchGraph.branches) {
@@ -44,7 +44,7 @@ function compile(text: ControllerInput, owner: string, language: Language): Prog
     warnings.push(...unknownInputWarnings(stage, branch.inputs));
     warnings.push(...plans.flatMap((plan) => scanWarnings(plan, triggers, locationOf(stage))));
   }
-  const graph = buildGraph(text, branchGraph, joins, language);
+  const graph = buildGraph(controller, branchGraph, joins, language);
   return {
     branches: branchGraph.branches.map((branch) => ({
       inputs: branch.inputs,
@@ -55,12 +55,12 @@ function compile(text: ControllerInput, owner: string, language: Language): Prog
         plan: kind === "join" ? (joins.get(branch) ?? []).flatMap(describeJoin) : [],
       })),
     })),
-    warnings: warnings.map((warning) => `${owner}, ${warning}`),
+    warnings: warnings.map((warning) => `${messagePrefix}, ${warning}`),
     reads: (source) => graph.reads[source] ?? { all: "all", toFilter: undefined },
     readsManagedFields: (source) => readsManagedFields(branchGraph, source),
     volatileFields: (ofSources) => volatileFields(branchGraph, ofSources),
     copiedFields: (target, source) => copiedFields(branchGraph, target, source),
     mayHaveRows: (target, isEmpty) => mayHaveRows(branchGraph, target, isEmpty),
-    start: (environment) => new RunningDataflow(graph, new Meter(owner, language.limits, environment)),
+    start: (environment) => new RunningDataflow(graph, new Meter(messagePrefix, language.limits, environment)),
   };
 }

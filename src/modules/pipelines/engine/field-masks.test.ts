@@ -60,8 +60,8 @@ test("whatever the pipeline and its history, rows and errors are those of whole 
   const seen = { compared: 0, fills: 0 };
   const history = fc.array(batch, { minLength: 6, maxLength: 12 });
 
-  const property = fc.property(pick("classic", "successor"), branches, history, (dialect, written, batches) => {
-    const [pipeline, options] = [pipelineOf(written), { dialect, sources }];
+  const property = fc.property(pick("classic", "successor"), branches, history, (dialect, branchSpecs, batches) => {
+    const [pipeline, options] = [pipelineOf(branchSpecs), { dialect, sources }];
     const [whole, masked] = [new PipelineTester(pipeline, options), new MaskedTester(pipeline, options)];
     const specs = new Map();
     for (const { events, tick } of batches) {

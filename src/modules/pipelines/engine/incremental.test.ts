@@ -21,8 +21,8 @@ test("whatever the pipeline, events and batches, the changes add up to a full ev
   const seen = { compared: 0, recovered: 0 };
   const history = fc.array(batch, { minLength: 6, maxLength: 12 });
 
-  const property = fc.property(pick("classic", "successor"), branches, history, (dialect, written, batches) => {
-    const tester = new PipelineTester(pipelineOf(written), { dialect, sources });
+  const property = fc.property(pick("classic", "successor"), branches, history, (dialect, branchSpecs, batches) => {
+    const tester = new PipelineTester(pipelineOf(branchSpecs), { dialect, sources });
     const objects = new Map(sources.map((source) => [source, new Map<string, JsonObject>()]));
     let failed = false;
 
@@ -45,7 +45,7 @@ test("whatever the pipeline, events and batches, the changes add up to a full ev
       }
       const actual = tester.rows();
       const naive = new NaivePipeline(dialect, tester.nowMs);
-      const expected = naive.rows(written, objects);
+      const expected = naive.rows(branchSpecs, objects);
       if (tester.errors.length > 0) {
         // Failing rows keep outputs that a full evaluation cannot know.
         expect(naive.rowErrors.inJoins + naive.rowErrors.elsewhere, tester.errors[0]).toBeGreaterThan(0);

@@ -13,30 +13,30 @@ export interface Scope {
 }
 
 export function parse(json: Json, location: string, outer: Scope): Expression {
-  const scope = deeper(outer, location);
+  const scope = enterNested(outer, location);
   if (json === "@now") return { kind: "operator", location, name: "@now", args: [] };
-  if (typeof json === "string" && json.startsWith("$")) return rooted(parsePath(json, location), scope);
+  if (typeof json === "string" && json.startsWith("$")) return resolveRoot(parsePath(json, location), scope);
   if (isList(json)) {
     return { kind: "list", location, items: json.map((item, index) => parse(item, `${location}[${index}]`, scope)) };
   }
   if (!isJsonObject(json)) return literal(json, location, outer);
   const name = operatorOf(json);
   if (name === undefined) return parseMap(json, location, scope);
-  return parseOperation(name, json[name] ?? null, within(location, name), scope);
+  return parseOperation(name, json[name] ?? null, childLocation(location, name), scope);
 }
 
-function deeper(scope: Scope, location: string): Scope {
+function enterNested(scope: Scope, location: string): Scope {
   const { expressionDepth } = scope.language.limits;
   if (scope.depth >= expressionDepth)
     throw new PipelineError(location, `the expression is nested more than ${expressionDepth} deep`);
   return { ...scope, depth: scope.depth + 1 };
 }
 
-function within(location: string, key: string): string {
+function childLocation(location: string, key: string): string {
   return location === "" ? key : `${location}.${key}`;
 }
 
-function rooted(path: Path, { inFunction }: Scope): Path {
+function resolveRoot(path: Path, { inFunction }: Scope): Path {
   return inFunction ? path : { ...path, root: "$" };
 }
 
@@ -54,14 +54,14 @@ function checkData(value: Json | undefined, location: string, scope: Scope): voi
   if (typeof value === "number" && !Number.isFinite(value))
     throw new PipelineError(location, "a number must be finite");
   if (typeof value !== "object" || value === null) return;
-  const inner = deeper(scope, location);
+  const inner = enterNested(scope, location);
   for (const child of Object.values(value)) checkData(child, location, inner);
 }
 
 function parseMap(json: JsonObject, location: string, scope: Scope): Expression {
   const keys = Object.keys(json).filter((key) => json[key] !== undefined);
   const entry = (key: string): MapEntry => {
-    const at = within(location, key);
+    const at = childLocation(location, key);
     return { key: key.startsWith("$") ? parseKey(key, at) : key, value: parse(json[key] ?? null, at, scope) };
   };
   // The API server sorts keys, so the order they were written in must not decide which write wins.
@@ -113,12 +113,12 @@ function parseShorthand(name: string, json: Json, location: string, scope: Scope
     case "@copy":
     case "@subject":
       argumentsOf(name, json, location, [0, 0]);
-      return rooted({ kind: "path", location, root: name === "@copy" ? "$" : "$$", steps: [] }, scope);
+      return resolveRoot({ kind: "path", location, root: name === "@copy" ? "$" : "$$", steps: [] }, scope);
     case "@getField": {
       // A path computed from a row would be data evaluated as code, and would hide what the pipeline reads.
       const text = argumentsOf(name, json, location, [1, 1])[0]?.[0];
       if (typeof text !== "string") throw new PipelineError(location, "expected a path, such as $.spec.replicas");
-      return rooted(parsePath(text, location), scope);
+      return resolveRoot(parsePath(text, location), scope);
     }
     case "@dict": {
       if (!isJsonObject(json)) return undefined;
@@ -150,7 +150,7 @@ function writtenArguments(json: Json, location: string, most: number): Argument[
   if (most > 1) {
     if (isList(json) && json.length === 1 && isList(json[0])) return itemsOf(json[0], `${location}[0]`);
     const built = isJsonObject(json) && operatorOf(json) === "@list" ? json["@list"] : undefined;
-    if (isList(built)) return itemsOf(built, within(location, "@list"));
+    if (isList(built)) return itemsOf(built, childLocation(location, "@list"));
   }
   return isList(json) ? itemsOf(json, location) : [[json, location]];
 }

@@ -33,13 +33,13 @@ export function nameOf(source: SourceInput): string {
   return source.as ?? source.kind;
 }
 
-export function planBranches(text: ControllerInput, language: Language): BranchGraph {
-  const sources = sourcesByName(text);
-  const targets = text.targets.map(({ kind }) => kind);
-  const written = parseRawBranches(text.pipeline);
+export function planBranches(controller: ControllerInput, language: Language): BranchGraph {
+  const sources = sourcesByName(controller);
+  const targets = controller.targets.map(({ kind }) => kind);
+  const written = parseRawBranches(controller.pipeline);
   if (written.flatMap(({ stages }) => stages).length > maxStages)
     throw new PipelineError("pipeline", `has more than ${maxStages} stages; split it into controllers linked by views`);
-  const branches = written.map((branch) => parseBranch(branch, written.length === 1, text, sources, language));
+  const branches = written.map((branch) => parseBranch(branch, written.length === 1, controller, sources, language));
   const read = new Set(branches.flatMap(({ inputs }) => inputs));
   const outputs = [...new Set(branches.map(({ output }) => output))];
   const streams = [...new Set([...sources.keys(), ...outputs])];
@@ -64,7 +64,7 @@ export function planBranches(text: ControllerInput, language: Language): BranchG
   if (unwritten.length > 0)
     throw new PipelineError("pipeline", `nothing writes target "${unwritten[0]}"; add a branch with that @output`);
 
-  const timers = text.sources.flatMap((source, index) =>
+  const timers = controller.sources.flatMap((source, index) =>
     source.type === "Periodic" && !read.has(nameOf(source)) ? [index] : [],
   );
   return { branches, order: inOrder(branches, sources), sources, targets, timers: new Set(timers), warnings };
@@ -134,7 +134,7 @@ function parseRawStages(json: Json, at: string): RawStage[] {
 function parseBranch(
   branch: RawBranch,
   alone: boolean,
-  text: ControllerInput,
+  controller: ControllerInput,
   sources: ReadonlyMap<string, number>,
   language: Language,
 ): BranchPlan {
@@ -152,7 +152,7 @@ function parseBranch(
   const late = stages.slice(1).find(({ kind }) => kind === "join");
   if (late !== undefined) throw new PipelineError(late.location, "@join must be the first stage of its branch");
 
-  const output = writes === undefined ? text.targets[0]?.kind : writes.argument;
+  const output = writes === undefined ? controller.targets[0]?.kind : writes.argument;
   if (typeof output !== "string" || output === "")
     throw new PipelineError(writes ? locationOf(writes) : location, "the output must be the name of a stream");
 
@@ -166,7 +166,7 @@ function parseBranch(
     requireAmong([...first.index.keys()], inputs, `${locationOf(first)}[1].index`);
     return { location, inputs, output, stages };
   }
-  const watched = offered.filter((name) => text.sources[sources.get(name) ?? -1]?.type !== "Periodic");
+  const watched = offered.filter((name) => controller.sources[sources.get(name) ?? -1]?.type !== "Periodic");
   if (watched.length > 1)
     throw new PipelineError(location, `with several inputs (${watched.join(", ")}), the first stage must be @join`);
   return { location, inputs: watched.length === 1 ? watched : offered, output, stages };

@@ -89,10 +89,10 @@ function planSides(
     }),
   );
   const used = new Set([...indexes.flat(2), ...probes.flat().flatMap(({ by }) => by)]);
-  const owners = conjuncts.map((tree) => sideOf(tree, names));
+  const filteredSides = conjuncts.map((tree) => sideOf(tree, names));
   const sides = names.map((own, side) => ({
     names: own,
-    filters: conjuncts.filter((_, position) => owners[position] === side),
+    filters: conjuncts.filter((_, position) => filteredSides[position] === side),
     terms: [...used].filter((term) => term.side === side),
     indexes: indexes[side] ?? [],
     probes: probes[side] ?? [],

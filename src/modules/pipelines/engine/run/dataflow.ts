@@ -118,12 +118,12 @@ export class RunningDataflow implements Dataflow {
       changes.push(table.drain());
       if (!this.#graph.filters.has(index)) continue;
       for (const change of changes[index] ?? []) {
-        for (const usage of usedObjects) usage.passed(change);
+        for (const used of usedObjects) used.passed(change);
         if (meter.shouldPause()) yield;
       }
       isStopped ||= usedObjects.some(({ stubsInUse }) => stubsInUse.size > 0);
     }
-    if (!isStopped) for (const usage of usedObjects) usage.endBatch();
+    if (!isStopped) for (const used of usedObjects) used.endBatch();
     const result: RowChange[] = [];
     for (const [target, node] of this.#graph.targets.entries()) {
       for (const { id, value, origin } of changes[node] ?? []) {

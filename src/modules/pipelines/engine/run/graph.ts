@@ -43,13 +43,13 @@ export interface Graph {
 }
 
 export function buildGraph(
-  text: ControllerInput,
+  controller: ControllerInput,
   branchGraph: BranchGraph,
   joins: ReadonlyMap<BranchPlan, readonly JoinPlan[]>,
   language: Language,
 ): Graph {
   const masks = masksOf(branchGraph);
-  const nodes: Node[] = text.sources.map((source, index) => ({
+  const nodes: Node[] = controller.sources.map((source, index) => ({
     location: `sources[${index}]`,
     inputs: [],
     mask: unionMasks(masks.sources.get(nameOf(source)) ?? []),
@@ -108,8 +108,8 @@ export function buildGraph(
   });
   return {
     nodes,
-    sourceKinds: text.sources.map(({ kind }) => kind),
-    reads: text.sources.map((source, index) => ({
+    sourceKinds: controller.sources.map(({ kind }) => kind),
+    reads: controller.sources.map((source, index) => ({
       all: nodes[index]?.mask ?? "all",
       toFilter: fieldsReadToFilter(branchGraph, nameOf(source)),
     })),
@@ -173,7 +173,7 @@ function compileStage(
   mask: FieldMask,
   language: Language,
 ): Pick<Node, "volatile" | "create"> {
-  const using = <Part>(
+  const stageNode = <Part>(
     trees: readonly Expression[],
     operator: (node: NodeContext, part: Part) => NodeOperator,
     part: Part,
@@ -184,19 +184,19 @@ function compileStage(
   switch (stage.kind) {
     case "select": {
       const holds = compilePredicate(stage.predicate, language);
-      return using([stage.predicate], perRow, (row, context) => (holds(row, context) ? row : undefined));
+      return stageNode([stage.predicate], perRow, (row, context) => (holds(row, context) ? row : undefined));
     }
     case "merge":
-      return using(stage.fragments, perRow, mergeFragments(stage.fragments, language));
+      return stageNode(stage.fragments, perRow, mergeFragments(stage.fragments, language));
     case "assign":
-      return using([stage.map], perRow, assignFragments(stage.map, language));
+      return stageNode([stage.map], perRow, assignFragments(stage.map, language));
     case "unwind":
       return { volatile: false, create: compileUnwind(stage.path, language) };
     case "gather":
-      return using([stage.key], groupOperator, gatherGrouping(stage, language));
+      return stageNode([stage.key], groupOperator, gatherGrouping(stage, language));
     case "groupBy":
-      return using([stage.key, stage.value], groupOperator, groupByGrouping(stage, readsDocuments(mask), language));
+      return stageNode([stage.key, stage.value], groupOperator, groupByGrouping(stage, readsDocuments(mask), language));
     case "distinct":
-      return using([], groupOperator, distinctGrouping);
+      return stageNode([], groupOperator, distinctGrouping);
   }
 }

@@ -57,13 +57,13 @@ function asDivisor(value: Json | undefined, site: CallSite, context: EvalContext
   return divisor;
 }
 
-const keepFloats = new Set("@add @sub @mul @div @neg @abs @sum @min @max @cond @switch @definedOr".split(" "));
+const floatPreserving = new Set("@add @sub @mul @div @neg @abs @sum @min @max @cond @switch @definedOr".split(" "));
 
 /** JavaScript cannot tell `2.0` from `2`, so whether a value is a float is inferred from its expression. */
 function isFloat(tree: Expression): boolean {
   if (tree.kind === "literal") return typeof tree.value === "number" && !Number.isInteger(tree.value);
   if (tree.kind !== "operator") return tree.kind === "list" && tree.items.some(isFloat);
-  return tree.name === "@float" || (keepFloats.has(tree.name) && partsOf(tree).some(isFloat));
+  return tree.name === "@float" || (floatPreserving.has(tree.name) && partsOf(tree).some(isFloat));
 }
 
 function fold(combine: Combine): Operator {

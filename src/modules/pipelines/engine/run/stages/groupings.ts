@@ -76,11 +76,11 @@ function contributions(
 function byValue(members: Member[], context: EvalContext, location: string): Member[] {
   charge(context, members.length, location);
   const values = members.sort(byId).map(({ value }) => value);
-  const holders = new Map<Json, Member[]>();
+  const membersByValue = new Map<Json, Member[]>();
   for (const member of members.reverse()) {
-    const others = holders.get(member.value);
-    if (others === undefined) holders.set(member.value, [member]);
+    const others = membersByValue.get(member.value);
+    if (others === undefined) membersByValue.set(member.value, [member]);
     else others.push(member);
   }
-  return sortValues(values, context, location).flatMap((value) => holders.get(value)?.pop() ?? []);
+  return sortValues(values, context, location).flatMap((value) => membersByValue.get(value)?.pop() ?? []);
 }

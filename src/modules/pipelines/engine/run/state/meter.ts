@@ -15,16 +15,16 @@ export class Meter {
   readonly stubs = new Stubs();
   readonly context: EvalContext;
   readonly limits: Limits;
-  /** Starts every message, such as `controller "health"`. */
-  readonly owner: string;
+  /** The start of every message, such as `controller "health"`. */
+  readonly messagePrefix: string;
   readonly #budget: MemoryBudget | undefined;
   readonly #makeRoom: Environment["makeRoom"];
   #bytes = 0;
   #steps = 0;
   #errorCount = 0;
 
-  constructor(owner: string, limits: Limits, environment: Environment) {
-    this.owner = owner;
+  constructor(messagePrefix: string, limits: Limits, environment: Environment) {
+    this.messagePrefix = messagePrefix;
     this.limits = limits;
     this.context = createContext(environment, limits);
     this.#budget = environment.budget;
@@ -70,7 +70,7 @@ export class Meter {
   }
 
   fatal(location: string, problem: string): PipelineError {
-    return new PipelineError(`${this.owner}, ${location}`, problem);
+    return new PipelineError(`${this.messagePrefix}, ${location}`, problem);
   }
 
   /** A key for `errors`. A row id cannot be used, since a group's id contains data from the row. */

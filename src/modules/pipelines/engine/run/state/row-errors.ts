@@ -25,7 +25,7 @@ export class RowErrors {
       key = meter.nextErrorKey();
       this.#keys.set(id, key);
     }
-    meter.errors.set(key, `${meter.owner}, ${error.message} (from ${describeOrigin(origin)})`);
+    meter.errors.set(key, `${meter.messagePrefix}, ${error.message} (from ${describeOrigin(origin)})`);
   }
 
   clear(id: string): void {
