@@ -5,7 +5,7 @@
 import { cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { script } from "../tools/script.ts";
+import { script } from "../tools/common/script.ts";
 import { compareIdleMemory } from "./comparisons/idle.ts";
 import { compareWithClientNode } from "./comparisons/informer.ts";
 import { compareWithBareLoop } from "./comparisons/latency.ts";

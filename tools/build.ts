@@ -1,6 +1,6 @@
 import { readFile, rm, writeFile } from "node:fs/promises";
 import { bundle } from "./bundle.ts";
-import { inRepository } from "./places.ts";
+import { inRepository } from "./common/paths.ts";
 
 await rm(inRepository("dist"), { recursive: true, force: true });
 await bundle({ main: "src/main.ts", pipelines: "src/library/pipelines.ts" }, inRepository("dist"));

@@ -1,7 +1,7 @@
 import { readdir, readFile, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { build, type Plugin } from "esbuild";
-import { inRepository } from "./places.ts";
+import { inRepository } from "./common/paths.ts";
 import { bundleSbomName, keelsonComponent, npmComponent, sbomText } from "./sbom.ts";
 
 /** Importing `node:http` as an ES module reads all its exports, and one of them loads the whole of `fetch`. */

@@ -5,7 +5,7 @@ import manifest from "../package.json" with { type: "json" };
 import { commandTree } from "../src/cli/program.ts";
 import { fixesByReason } from "../src/modules/redkey/status/health.ts";
 import { pages, readPage } from "../test/support/docs/pages.ts";
-import { inRepository } from "./places.ts";
+import { inRepository } from "./common/paths.ts";
 
 const prose = (text) => text.replace(/^```.*?^```/gms, "");
 const anchorsOf = (text) =>

@@ -3,7 +3,7 @@ import { EventEmitter, once } from "node:events";
 import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { bulkCreate, firstName, nameOf, type Rewrite } from "../harness/bulk-objects.ts";
 import { bundleProgram } from "../harness/bundle-program.ts";
 import { type Environment, kilobyte, namespace, withEnvironment } from "../harness/environment.ts";

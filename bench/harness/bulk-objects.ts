@@ -1,7 +1,7 @@
 /** Creates many objects quickly: the API server stores the first, and its bytes are then copied within etcd. */
 import { groupOf, type Kind, type KubeObject, type Manifest } from "../../src/kube/objects/object.ts";
 import { callEtcd } from "../../tools/cluster/etcd.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import type { Environment } from "./environment.ts";
 
 export const nameOf = (index: number): string => `n${String(index).padStart(6, "0")}`;

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import { bundle } from "../../tools/bundle.ts";
-import { inRepository } from "../../tools/places.ts";
+import { inRepository } from "../../tools/common/paths.ts";
 
 /** Bundles one of `programs/` as the operator is bundled, and resolves to its path. */
 export async function bundleProgram(name: string): Promise<string> {

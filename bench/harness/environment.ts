@@ -12,11 +12,11 @@ import { LoggingProcess } from "../../test/support/common/processes.ts";
 import { type Command, commandsFor, installCrds } from "../../tools/cluster/commands.ts";
 import { kubeconfigText } from "../../tools/cluster/control-plane.ts";
 import { freePorts, startLocalCluster } from "../../tools/cluster/local.ts";
+import { inRepository } from "../../tools/common/paths.ts";
+import { until } from "../../tools/common/wait.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
-import { inRepository } from "../../tools/places.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
-import { until } from "../../tools/wait.ts";
 
 /** An operator, with the port of its metrics. */
 export type RunningOperator = LoggingProcess & { readonly port: number };

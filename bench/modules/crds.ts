@@ -11,10 +11,10 @@ import type { Schema } from "../../src/modules/crds/api/schema.ts";
 import { diffAll } from "../../src/modules/crds/diff/diff.ts";
 import { awaitEstablished } from "../../src/modules/crds/observe/established.ts";
 import { startLocalCluster } from "../../tools/cluster/local.ts";
-import { inRepository } from "../../tools/places.ts";
+import { inRepository } from "../../tools/common/paths.ts";
+import { attempt, run } from "../../tools/common/shell.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
-import { attempt, run } from "../../tools/shell.ts";
 import { median, report } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
 

@@ -1,7 +1,7 @@
 import { pause } from "../../src/kube/async/timing.ts";
 import { ConfigMap, ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { type Environment, inParallel, kilobyte, namespace, withEnvironment } from "../harness/environment.ts";
 import { peakMiB } from "../harness/process-usage.ts";
 import { report } from "../harness/report.ts";

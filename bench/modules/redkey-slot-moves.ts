@@ -8,8 +8,8 @@ import type { Move, NodeState, SlotRange } from "../../src/modules/redkey/topolo
 import { createLog } from "../../src/runtime/log.ts";
 import { RedisCluster } from "../../test/support/redkey/redis-cluster.ts";
 import { programsOf } from "../../test/support/redkey/redis-servers.ts";
-import { run } from "../../tools/shell.ts";
-import { until } from "../../tools/wait.ts";
+import { run } from "../../tools/common/shell.ts";
+import { until } from "../../tools/common/wait.ts";
 import { median, report, reportRatios } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
 

@@ -7,7 +7,7 @@ import { ConfigMap, Deployment, Pod, ReplicaSet } from "../../src/kube/objects/k
 import { controlledBy, type KubeObject } from "../../src/kube/objects/object.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import type { Status } from "../../src/runtime/status/conditions.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { bulkCreate, firstName } from "../harness/bulk-objects.ts";
 import { type Environment, namespace, withEnvironment } from "../harness/environment.ts";
 import { cpuMs, peakMiB } from "../harness/process-usage.ts";

@@ -6,9 +6,9 @@ import { ConfigMap, CustomResourceDefinition, Deployment, Pod, ServiceAccount } 
 import { loadOperator } from "../../src/library/pipelines.ts";
 import { operatorKind } from "../../src/modules/pipelines/api/crd.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
+import { installRights } from "../support/cluster/chart-rbac.ts";
 import { admin, cli, cluster, kind } from "../support/cluster/cluster.ts";
-import { installRights } from "../support/cluster/release.ts";
 import { fieldsOf, upstream, upstreamPath } from "../support/cluster/upstream.ts";
 import { OperatorFixture } from "../support/pipelines/pipelines.ts";
 

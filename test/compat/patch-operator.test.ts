@@ -4,9 +4,9 @@ import { ConfigMap, MutatingWebhookConfiguration, ServiceAccount } from "../../s
 import { patchKind } from "../../src/modules/patches/api/crd.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { freePorts } from "../../tools/cluster/local.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
+import { installRights } from "../support/cluster/chart-rbac.ts";
 import { access, admin, grant, kind, writeKubeconfig } from "../support/cluster/cluster.ts";
-import { installRights } from "../support/cluster/release.ts";
 import { fieldsOf, upstream } from "../support/cluster/upstream.ts";
 import { keelson, LoggingProcess, onLoopback } from "../support/common/processes.ts";
 import { readWrite } from "../support/patches/fixture.ts";

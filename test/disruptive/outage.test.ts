@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../src/kube/objects/kinds.ts";
 import { defineController } from "../../src/runtime/controller/controller.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { admin, cluster, grant, kind, newNamespace } from "../support/cluster/cluster.ts";
 import {
   follow,

@@ -2,8 +2,8 @@ import { expect, test } from "vitest";
 import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { addRevisions, restoreEtcd, snapshotEtcd } from "../../tools/cluster/etcd.ts";
 import { pidOf } from "../../tools/cluster/processes.ts";
+import { until } from "../../tools/common/wait.ts";
 import { hasModernEtcd } from "../../tools/programs/versions.ts";
-import { until } from "../../tools/wait.ts";
 import { access, admin, cluster, newNamespace } from "../support/cluster/cluster.ts";
 import { follow, newInformers, putConfigMap } from "../support/runtime/runtime.ts";
 

@@ -4,7 +4,7 @@ import { text } from "../../src/modules/crds/api/crd.test-support.ts";
 import { Crd } from "../../src/modules/crds/api/crd.ts";
 import { Service } from "../../src/modules/crds/conversion/webhook.ts";
 import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { admin, cluster, helm } from "../support/cluster/cluster.ts";
 import { installKeelson } from "../support/cluster/installed.ts";
 import { conversionBy, spare, v1, v2 } from "../support/crds/conversion.ts";

@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { Deployment, MutatingWebhookConfiguration, Pod, Secret } from "../../src/kube/objects/kinds.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { admin, cluster, kind, kubectl, migration } from "../support/cluster/cluster.ts";
 import { sharedPostgres, withKeelson } from "../support/cluster/installed.ts";
 import { volumeFor } from "../support/cluster/volumes.ts";

@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { Lease, Pod } from "../../src/kube/objects/kinds.ts";
 import { leaseName } from "../../src/runtime/manager/leader-election.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { admin, eventsOf, kubectl, newNamespace, tokenOf, writeKubeconfig } from "../support/cluster/cluster.ts";
 import { laggingWatches } from "../support/cluster/fault-proxy.ts";
 import { sharedPostgres, withKeelson } from "../support/cluster/installed.ts";

@@ -2,7 +2,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { Job, Secret } from "../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../src/kube/objects/object.ts";
 import { notesValues } from "../../tools/cluster/commands.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { admin, cluster, grant, helm, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { installKeelson, sharedPostgres, withKeelson } from "../support/cluster/installed.ts";
 import { App, upstreamLabels, upstreamRights, watchJobs } from "../support/migrations/app.ts";

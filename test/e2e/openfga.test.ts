@@ -1,10 +1,10 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { Pod } from "../../src/kube/objects/kinds.ts";
+import { run } from "../../tools/common/shell.ts";
+import { until } from "../../tools/common/wait.ts";
 import { loadImageName, mysqlImageName, openfgaVersions } from "../../tools/image/workloads.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
-import { run } from "../../tools/shell.ts";
-import { until } from "../../tools/wait.ts";
 import { admin, cluster, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { sharedPostgres } from "../support/cluster/installed.ts";
 import { App, watchJobs } from "../support/migrations/app.ts";

@@ -7,7 +7,7 @@ import {
   Secret,
   ServiceAccount,
 } from "../../src/kube/objects/kinds.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { admin, helm, kind, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { installChart } from "../support/cluster/installed.ts";
 import { clusterIssuerCrd } from "../support/patches/issuers.ts";

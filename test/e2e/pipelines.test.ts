@@ -4,7 +4,7 @@ import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { ConfigMap, Deployment, Lease, Pod, ReplicaSet } from "../../src/kube/objects/kinds.ts";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { admin, cli, cluster, helm, kind, kubectl, newNamespace, scratchFolder } from "../support/cluster/cluster.ts";
 import { installKeelson } from "../support/cluster/installed.ts";
 import { keelson } from "../support/common/processes.ts";

@@ -1,7 +1,7 @@
 /** The smallest manifest, taken through ordinary edits and mistakes, after which its keys are counted. */
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { until } from "../../tools/common/wait.ts";
 import { serverImages } from "../../tools/image/redis.ts";
-import { until } from "../../tools/wait.ts";
 import { admin, cli, cluster, eventsOf, helm, kind, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { deletePods, killable, operatorPods, signalServer, whileOperatorIsDown } from "../support/redkey/faults.ts";
 import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../support/redkey/keys.ts";

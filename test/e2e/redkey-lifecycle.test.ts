@@ -1,7 +1,7 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, StatefulSet } from "../../src/kube/objects/kinds.ts";
+import { until } from "../../tools/common/wait.ts";
 import { serverImages } from "../../tools/image/redis.ts";
-import { until } from "../../tools/wait.ts";
 import { admin, cluster, eventsOf } from "../support/cluster/cluster.ts";
 import { deletePods, killable, whileOperatorIsDown } from "../support/redkey/faults.ts";
 import { withRedkey } from "../support/redkey/redkey-fixture.ts";

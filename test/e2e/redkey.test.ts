@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
+import { until } from "../../tools/common/wait.ts";
 import { serverImages } from "../../tools/image/redis.ts";
-import { until } from "../../tools/wait.ts";
 import { cli, cluster, eventsOf } from "../support/cluster/cluster.ts";
 import { withRedkey } from "../support/redkey/redkey-fixture.ts";
 

@@ -8,7 +8,7 @@ import { parseAllDocuments, stringify } from "yaml";
 import { maxFileBytes, maxJsonValues, maxYamlValues } from "../../src/formats/file-limits.ts";
 import { contextNames } from "../../src/kube/config/kubeconfig-files.ts";
 import { loadOperator } from "../../src/library/pipelines.ts";
-import { inRepository } from "../../tools/places.ts";
+import { inRepository } from "../../tools/common/paths.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "keelson-files-"));
 afterAll(() => rmSync(scratch, { recursive: true }));

@@ -15,10 +15,10 @@ import { maxFileBytes } from "../../src/formats/file-limits.ts";
 import { toYaml } from "../../src/formats/yaml/to-yaml.ts";
 import { crdWith, text, version } from "../../src/modules/crds/api/crd.test-support.ts";
 import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
-import { inRepository } from "../../tools/places.ts";
+import { inRepository } from "../../tools/common/paths.ts";
+import { attempt, run } from "../../tools/common/shell.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
-import { attempt, run } from "../../tools/shell.ts";
 import { chartOf, under, writeFiles } from "../support/common/folders.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "keelson-inputs-"));

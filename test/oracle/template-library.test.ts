@@ -8,9 +8,9 @@ import { expect, onTestFinished, test } from "vitest";
 import { parseTemplate, TemplateError } from "../../src/formats/go-template/template.ts";
 import { messageOf } from "../../src/formats/text.ts";
 import { parseGoYaml } from "../../src/formats/yaml/read.ts";
+import { attempt } from "../../tools/common/shell.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
-import { attempt } from "../../tools/shell.ts";
 import { draw, seed } from "../support/formats/kubectl-oracle.ts";
 import {
   encodingActions,

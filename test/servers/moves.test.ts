@@ -1,5 +1,5 @@
 import { describe } from "vitest";
-import { until } from "../../tools/wait.ts";
+import { until } from "../../tools/common/wait.ts";
 import { awkwardPassword } from "../support/redkey/redis-cluster.ts";
 import { allSlots, callsOf, entriesNotReadBack, move, test, writeEntries } from "./fixtures.ts";
 

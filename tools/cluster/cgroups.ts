@@ -2,8 +2,8 @@
 import { existsSync } from "node:fs";
 import { mkdir, readdir, readFile, rmdir, writeFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { run } from "../shell.ts";
-import { until } from "../wait.ts";
+import { run } from "../common/shell.ts";
+import { until } from "../common/wait.ts";
 
 const mountPoint = "/sys/fs/cgroup";
 const neededControllers = ["cpu", "memory", "pids"];

@@ -1,9 +1,10 @@
 /** Runs kubectl and Helm against a test cluster. */
+
+import { inRepository } from "../common/paths.ts";
+import { type RunOptions, run } from "../common/shell.ts";
 import type { ImageNames } from "../image/names.ts";
-import { inRepository } from "../places.ts";
 import { packages } from "../programs/catalog.ts";
 import { program } from "../programs/install.ts";
-import { type RunOptions, run } from "../shell.ts";
 
 export type Command = (args: readonly string[], options?: RunOptions) => Promise<string>;
 

@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { aborted, pause } from "../../src/kube/async/timing.ts";
 import { Client } from "../../src/kube/client/client.ts";
 import { locateCluster } from "../../src/kube/config/locate.ts";
-import { until } from "../wait.ts";
+import { until } from "../common/wait.ts";
 import type { Blueprint, Component } from "./cluster.ts";
 
 /** Runs a cluster's programs until `stop`. One that dies is started again, so a test restarts it by killing it. */

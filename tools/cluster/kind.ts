@@ -1,8 +1,8 @@
 import { mkdtemp } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { basename, join } from "node:path";
+import { attempt, run, which } from "../common/shell.ts";
 import { buildWithDocker } from "../image/docker.ts";
-import { attempt, run, which } from "../shell.ts";
 import type { Cluster } from "./cluster.ts";
 import { recordPersistent, removeCluster } from "./persistent.ts";
 

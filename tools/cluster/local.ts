@@ -12,12 +12,12 @@ import { Client } from "../../src/kube/client/client.ts";
 import { locateCluster } from "../../src/kube/config/locate.ts";
 import type { KubeObject } from "../../src/kube/objects/object.ts";
 import type { Status } from "../../src/runtime/status/conditions.ts";
+import { inRepository } from "../common/paths.ts";
+import { run, which } from "../common/shell.ts";
+import { until } from "../common/wait.ts";
 import { writeArchive } from "../image/archive.ts";
 import type { Image } from "../image/image.ts";
-import { inRepository } from "../places.ts";
 import { type ContainerRuntime, containerRuntime } from "../programs/container-runtime.ts";
-import { run, which } from "../shell.ts";
-import { until } from "../wait.ts";
 import {
   type Blueprint,
   type Cluster,

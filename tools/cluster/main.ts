@@ -1,8 +1,7 @@
 import { parseArgs } from "node:util";
+import { script } from "../common/script.ts";
+import { progress } from "../common/shell.ts";
 import { allImages } from "../image/images.ts";
-
-import { script } from "../script.ts";
-import { progress } from "../shell.ts";
 import { chooseCluster, clusterOptions, usageInstructions } from "./choose.ts";
 import { stopPersistent } from "./persistent.ts";
 

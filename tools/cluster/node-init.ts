@@ -1,7 +1,7 @@
 /** Runs inside a Node level cluster's own namespaces: shuts it off from the machine, then starts it. */
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { basename, join } from "node:path";
-import { run } from "../shell.ts";
+import { run } from "../common/shell.ts";
 import { remountCgroups } from "./cgroups.ts";
 import { type Blueprint, type LocalNode, nodeAddress, nodeApiPort } from "./cluster.ts";
 import { runComponents } from "./components.ts";

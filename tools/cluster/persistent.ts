@@ -3,8 +3,8 @@ import { once } from "node:events";
 import { mkdir, readdir, readFile, rm, writeFile } from "node:fs/promises";
 import { connect } from "node:net";
 import { basename, dirname, join } from "node:path";
-import { inCache } from "../places.ts";
-import { run } from "../shell.ts";
+import { inCache } from "../common/paths.ts";
+import { run } from "../common/shell.ts";
 
 export interface PersistentCluster {
   readonly folder: string;

@@ -10,7 +10,7 @@ import { createServer } from "node:net";
 import { basename, join } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
 import { aborted } from "../../src/kube/async/timing.ts";
-import { until } from "../wait.ts";
+import { until } from "../common/wait.ts";
 import { cgroupsFor, enterCgroups, removeCgroups, vacateCgroups } from "./cgroups.ts";
 import type { Blueprint } from "./cluster.ts";
 import { runComponents } from "./components.ts";

@@ -1,7 +1,7 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { dirname } from "node:path";
-import { inRepository } from "../places.ts";
-import { script } from "../script.ts";
+import { inRepository } from "../common/paths.ts";
+import { script } from "../common/script.ts";
 import { generateWithTemporaryCluster } from "./outputs.ts";
 
 await script(async (signal) => {

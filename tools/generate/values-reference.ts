@@ -1,6 +1,6 @@
 import { readFileSync } from "node:fs";
 import { isMap, isScalar, parseDocument, type YAMLMap } from "yaml";
-import { inRepository } from "../places.ts";
+import { inRepository } from "../common/paths.ts";
 import { code, page, table } from "./markdown.ts";
 
 const charts = {

@@ -2,11 +2,11 @@ import { existsSync } from "node:fs";
 import { readdir } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
+import { progress } from "../common/shell.ts";
 import { packages } from "../programs/catalog.ts";
 import { containerRuntime } from "../programs/container-runtime.ts";
 import { debianEnvironment, unpackDebian } from "../programs/debian.ts";
 import { install } from "../programs/install.ts";
-import { progress } from "../shell.ts";
 import { folderFiles, programFiles } from "./files.ts";
 import type { Base, ImageFile } from "./image.ts";
 

@@ -1,6 +1,6 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { join } from "node:path";
-import { run } from "../shell.ts";
+import { run } from "../common/shell.ts";
 import type { Image } from "./image.ts";
 import { writeTar } from "./tar.ts";
 

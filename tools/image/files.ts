@@ -1,6 +1,6 @@
 import { readdir, stat } from "node:fs/promises";
 import { join, normalize, relative } from "node:path";
-import { attempt } from "../shell.ts";
+import { attempt } from "../common/shell.ts";
 import type { ImageFile } from "./image.ts";
 
 /** Every file under `folder`, placed under `path`. */

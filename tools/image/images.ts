@@ -1,7 +1,7 @@
 import { readdir } from "node:fs/promises";
 import manifest from "../../package.json" with { type: "json" };
 import { bundle } from "../bundle.ts";
-import { inRepository } from "../places.ts";
+import { inRepository } from "../common/paths.ts";
 import { nodeBase, postgresBase } from "./bases.ts";
 import { folderFiles } from "./files.ts";
 import type { Image } from "./image.ts";

@@ -1,6 +1,6 @@
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
-import { script } from "../script.ts";
+import { script } from "../common/script.ts";
 import { buildArchive, buildOnBase, defaultBase, sbomPathFor } from "./build.ts";
 import { exampleImages, operatorImage } from "./images.ts";
 import { architectures } from "./multi-arch.ts";

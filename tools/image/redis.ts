@@ -1,7 +1,7 @@
 /** Valkey and Redis as images that start as the official ones do, and the client that the tests write with. */
 import { dirname, join } from "node:path";
 import { bundle } from "../bundle.ts";
-import { inRepository } from "../places.ts";
+import { inRepository } from "../common/paths.ts";
 import { packages } from "../programs/catalog.ts";
 import { containerRuntime } from "../programs/container-runtime.ts";
 import { install } from "../programs/install.ts";

@@ -1,7 +1,7 @@
 /** Images of third-party programs for the end-to-end tests, under the names that users would pull. */
 import { dirname, join } from "node:path";
 import { bundle } from "../bundle.ts";
-import { inRepository } from "../places.ts";
+import { inRepository } from "../common/paths.ts";
 import { packages } from "../programs/catalog.ts";
 import { containerRuntime } from "../programs/container-runtime.ts";
 import { type GoProgram, goProgram } from "../programs/go.ts";

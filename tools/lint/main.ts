@@ -1,7 +1,7 @@
 /** Fails if folders import each other. Biome checks the layers, the modules' entries and cycles among files. */
 import { readdir, readFile } from "node:fs/promises";
 import { dirname, join } from "node:path";
-import { inRepository } from "../places.ts";
+import { inRepository } from "../common/paths.ts";
 import { folderCycles, type Import } from "./folder-cycles.ts";
 
 async function importsIn(from: string): Promise<Import[]> {

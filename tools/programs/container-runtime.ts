@@ -2,7 +2,7 @@ import { existsSync } from "node:fs";
 import { symlink } from "node:fs/promises";
 import { machine } from "node:os";
 import { join } from "node:path";
-import { which } from "../shell.ts";
+import { which } from "../common/shell.ts";
 import { debianEnvironment, unpackDebian } from "./debian.ts";
 
 export interface ContainerRuntime {

@@ -2,8 +2,8 @@ import { mkdir, readdir, readFile, rm } from "node:fs/promises";
 import { machine } from "node:os";
 import { delimiter, join } from "node:path";
 import { hashJson } from "../../src/formats/hash.ts";
-import { inCache } from "../places.ts";
-import { progress, run, which } from "../shell.ts";
+import { inCache } from "../common/paths.ts";
+import { progress, run, which } from "../common/shell.ts";
 import { buildOnce } from "./cache.ts";
 
 /**

@@ -4,7 +4,7 @@ import { mkdir, rename, rm } from "node:fs/promises";
 import { basename, join } from "node:path";
 import { pipeline } from "node:stream/promises";
 import { messageOf } from "../../src/formats/text.ts";
-import { progress, run } from "../shell.ts";
+import { progress, run } from "../common/shell.ts";
 import type { Release } from "./catalog.ts";
 
 /** Puts a release into `prefix`. Nothing is unpacked or made executable unless its SHA-256 is the published one. */

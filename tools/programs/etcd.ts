@@ -1,8 +1,8 @@
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
-import { inCache } from "../places.ts";
-import { progress, run } from "../shell.ts";
+import { inCache } from "../common/paths.ts";
+import { progress, run } from "../common/shell.ts";
 import { buildOnce } from "./cache.ts";
 import { packages } from "./catalog.ts";
 import { program } from "./install.ts";

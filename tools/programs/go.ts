@@ -1,6 +1,6 @@
 import { basename, join } from "node:path";
-import { inCache } from "../places.ts";
-import { progress, run } from "../shell.ts";
+import { inCache } from "../common/paths.ts";
+import { progress, run } from "../common/shell.ts";
 import { buildOnce } from "./cache.ts";
 
 export interface GoProgram {

@@ -1,8 +1,8 @@
 import { rm } from "node:fs/promises";
 import { delimiter, join } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
-import { inCache } from "../places.ts";
-import { attempt, progress, run, which } from "../shell.ts";
+import { inCache } from "../common/paths.ts";
+import { attempt, progress, run, which } from "../common/shell.ts";
 import { buildOnce } from "./cache.ts";
 import type { Package } from "./catalog.ts";
 import { download } from "./download.ts";

@@ -1,7 +1,7 @@
 import { parseArgs } from "node:util";
+import { inRepository } from "../common/paths.ts";
+import { script } from "../common/script.ts";
 import { generateWithTemporaryCluster } from "../generate/outputs.ts";
-import { inRepository } from "../places.ts";
-import { script } from "../script.ts";
 import { lastRelease, releaseProblems } from "./guard.ts";
 
 await script(async (signal) => {

@@ -3,9 +3,9 @@ import { tmpdir } from "node:os";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
+import { inRepository } from "../common/paths.ts";
+import { run } from "../common/shell.ts";
 import { digestOf } from "../image/oci.ts";
-import { inRepository } from "../places.ts";
-import { run } from "../shell.ts";
 import { lastRelease, releaseProblems } from "./guard.ts";
 
 const { version } = manifest;

@@ -7,7 +7,7 @@ import { compareVersions, parseVersion } from "../../src/formats/go-template/fun
 import { parseManifests } from "../../src/formats/yaml/manifests.ts";
 import { type Crd, crdIn } from "../../src/modules/crds/api/crd.ts";
 import { diffAll } from "../../src/modules/crds/diff/diff.ts";
-import { run } from "../shell.ts";
+import { run } from "../common/shell.ts";
 
 export interface Candidate {
   /** A git working tree. */

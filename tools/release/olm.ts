@@ -1,7 +1,7 @@
 /** The OLM bundle, a file-based catalog of it, and what installs it. */
 import manifest from "../../package.json" with { type: "json" };
 import { readManifests } from "../../src/cli/input/files.ts";
-import { inRepository } from "../places.ts";
+import { inRepository } from "../common/paths.ts";
 import {
   type Binding,
   csvName,

@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { defaultRedisImage } from "../../src/modules/redkey/module.ts";
+import { script } from "../common/script.ts";
 import { defaultImage } from "../image/names.ts";
-import { script } from "../script.ts";
 import { assemble } from "./assemble.ts";
 import { parseReference } from "./image-reference.ts";
 

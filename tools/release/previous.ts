@@ -2,13 +2,13 @@
 import { mkdir, readFile, rm, symlink } from "node:fs/promises";
 import { join } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import { inCache, inRepository } from "../common/paths.ts";
+import { attempt, progress, run } from "../common/shell.ts";
 import { folderFiles } from "../image/files.ts";
 import type { Image } from "../image/image.ts";
 import { operatorImage } from "../image/images.ts";
 import { defaultImageNames, type ImageNames } from "../image/names.ts";
-import { inCache, inRepository } from "../places.ts";
 import { buildOnce } from "../programs/cache.ts";
-import { attempt, progress, run } from "../shell.ts";
 
 /** Keelson 0.1.0. */
 export const commit = "01454b7a374572d0b68fcbfc414a727cdb78cd76";

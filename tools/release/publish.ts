@@ -4,13 +4,13 @@ import { join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import manifest from "../../package.json" with { type: "json" };
 import { defaultRedisImage } from "../../src/modules/redkey/module.ts";
+import { script } from "../common/script.ts";
+import { attempt, run } from "../common/shell.ts";
 import { buildOnBase, defaultBase, sbomPathFor } from "../image/build.ts";
 import { operatorImage } from "../image/images.ts";
 import { imageNamesFor } from "../image/names.ts";
 import { packages } from "../programs/catalog.ts";
 import { program } from "../programs/install.ts";
-import { script } from "../script.ts";
-import { attempt, run } from "../shell.ts";
 import { assemble, bundleFile, bundleImageFor, chartFile, charts, writeChecksums } from "./assemble.ts";
 import { parseReference } from "./image-reference.ts";
 

@@ -2,10 +2,10 @@
 import { type JsonObject, parseJson, stringifyJson } from "../../src/formats/json.ts";
 import { parseManifests } from "../../src/formats/yaml/manifests.ts";
 import { toYaml } from "../../src/formats/yaml/to-yaml.ts";
-import { inRepository } from "../places.ts";
+import { inRepository } from "../common/paths.ts";
+import { run } from "../common/shell.ts";
 import { packages } from "../programs/catalog.ts";
 import { program } from "../programs/install.ts";
-import { run } from "../shell.ts";
 import { type Images, imageValues } from "./image-reference.ts";
 
 export const namespace = "keelson-system";

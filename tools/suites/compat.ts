@@ -1,9 +1,9 @@
 /** Applies a folder of the replaced tools' own manifests to a real API server. It holds one subfolder for each tool. */
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { inRepository } from "../places.ts";
-import { script } from "../script.ts";
-import { attempt } from "../shell.ts";
+import { inRepository } from "../common/paths.ts";
+import { script } from "../common/script.ts";
+import { attempt } from "../common/shell.ts";
 
 await script(async (signal) => {
   const [folder, ...filters] = process.argv.slice(2);

@@ -7,16 +7,16 @@ import type { Cluster } from "../cluster/cluster.ts";
 import { installCrds } from "../cluster/commands.ts";
 import { whyNoNodeLevel } from "../cluster/local.ts";
 import { pidOf } from "../cluster/processes.ts";
+import { inRepository } from "../common/paths.ts";
+import { script } from "../common/script.ts";
+import { attempt, progress, which } from "../common/shell.ts";
 import type { Image } from "../image/image.ts";
 import { allImages, operatorImage } from "../image/images.ts";
 import { matrixImages, redkeyImages, serverImage } from "../image/redis.ts";
 import { exampleWorkloadImages, goPrograms, workloadImages } from "../image/workloads.ts";
-import { inRepository } from "../places.ts";
 import { packages } from "../programs/catalog.ts";
 import { findConda, install } from "../programs/install.ts";
 import { previousImages } from "../release/previous.ts";
-import { script } from "../script.ts";
-import { attempt, progress, which } from "../shell.ts";
 
 /** Why the tests of OpenFGA, the recipes and Redkey will be skipped, if they will. */
 function whyNoWorkloads({ level }: Cluster, needsGo: boolean): string | undefined {

@@ -1,9 +1,9 @@
 /** Runs the integration suite and the main end-to-end flows on each row of the version matrix, or on the rows named. */
 import { parseArgs } from "node:util";
-import { inRepository } from "../places.ts";
+import { inRepository } from "../common/paths.ts";
+import { script } from "../common/script.ts";
+import { attempt, progress } from "../common/shell.ts";
 import { type Versions, versionMatrix } from "../programs/versions.ts";
-import { script } from "../script.ts";
-import { attempt, progress } from "../shell.ts";
 
 const suites = {
   integration: [inRepository("node_modules/.bin/vitest"), "run", "--project=integration", "--project=disruptive"],

@@ -1,9 +1,9 @@
 import { escapeControls } from "../../src/formats/text.ts";
 import type { Client } from "../../src/kube/client/client.ts";
 import type { Command } from "../cluster/commands.ts";
+import { inRepository } from "../common/paths.ts";
+import { attempt } from "../common/shell.ts";
 import type { ImageNames } from "../image/names.ts";
-import { inRepository } from "../places.ts";
-import { attempt } from "../shell.ts";
 
 /** What each step of the tour works with. */
 export interface TourContext {

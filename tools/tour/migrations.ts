@@ -1,6 +1,6 @@
 import { ConfigMap, Event } from "../../src/kube/objects/kinds.ts";
 import { notesValues } from "../cluster/commands.ts";
-import { until } from "../wait.ts";
+import { until } from "../common/wait.ts";
 import { say, type TourContext, type TourStep } from "./context.ts";
 
 const chart = "examples/notes/chart";

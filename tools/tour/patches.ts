@@ -1,7 +1,7 @@
 import { ServiceAccount } from "../../src/kube/objects/kinds.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { operatorValues } from "../cluster/commands.ts";
-import { until } from "../wait.ts";
+import { until } from "../common/wait.ts";
 import { say, type TourContext, type TourStep } from "./context.ts";
 
 const example = "examples/per-namespace";

@@ -1,5 +1,5 @@
 import type { KubeObject } from "../../src/kube/objects/object.ts";
-import { until } from "../wait.ts";
+import { until } from "../common/wait.ts";
 import { say, type TourContext, type TourStep } from "./context.ts";
 
 const example = "examples/service-health";

@@ -1,6 +1,6 @@
 import { Redkey } from "../../src/modules/redkey/api/kind.ts";
+import { until } from "../common/wait.ts";
 import { serverImages } from "../image/redis.ts";
-import { until } from "../wait.ts";
 import { say, type TourContext, type TourStep } from "./context.ts";
 
 export const redkeyStep: TourStep = {

@@ -1,6 +1,6 @@
 import { expect, onTestFinished, test } from "vitest";
 import { mockServer } from "../../../test/support/common/mock-server.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { Client } from "../client/client.ts";
 import { ConfigMap } from "../objects/kinds.ts";
 import { Informers } from "./informers.ts";

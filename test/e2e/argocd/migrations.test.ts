@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Job, MutatingWebhookConfiguration, Pod, ReplicaSet } from "../../../src/kube/objects/kinds.ts";
 import { operatorValues } from "../../../tools/cluster/commands.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { Application, startArgoCd } from "../../support/cluster/argocd.ts";
 import { admin, cluster, helm, kind, kubectl, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
 import { sharedPostgres } from "../../support/cluster/installed.ts";

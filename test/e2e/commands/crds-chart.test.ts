@@ -5,12 +5,12 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { commandsFor } from "../../../tools/cluster/commands.ts";
 import { startLocalCluster } from "../../../tools/cluster/local.ts";
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { attempt, progress, run } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { lastRelease } from "../../../tools/release/guard.ts";
 import { parseReference } from "../../../tools/release/image-reference.ts";
 import { installFiles } from "../../../tools/release/render.ts";
-import { attempt, progress, run } from "../../../tools/shell.ts";
-import { until } from "../../../tools/wait.ts";
 import { keelson, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
 
 const [scratch, cluster] = [await mkdtemp(join(tmpdir(), "crds-chart-")), await startLocalCluster("control-plane")];

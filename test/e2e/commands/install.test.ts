@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import manifest from "../../../package.json" with { type: "json" };
 import { startLocalCluster } from "../../../tools/cluster/local.ts";
-import { inRepository } from "../../../tools/places.ts";
-import { run } from "../../../tools/shell.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { run } from "../../../tools/common/shell.ts";
 import { LoggingProcess, onLoopback } from "../../support/common/processes.ts";
 
 const scratch = await mkdtemp(join(tmpdir(), "install-"));

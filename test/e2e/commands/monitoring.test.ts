@@ -8,11 +8,11 @@ import { parse } from "yaml";
 import { patchHealth } from "../../../src/modules/patches/status/health.ts";
 import { operatorHealth } from "../../../src/modules/pipelines/status/health.ts";
 import { redkeyHealth } from "../../../src/modules/redkey/status/health.ts";
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { run } from "../../../tools/common/shell.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
 import { prometheusPrograms } from "../../../tools/programs/prometheus.ts";
-import { run } from "../../../tools/shell.ts";
 
 const scratch = await mkdtemp(join(tmpdir(), "monitoring-"));
 afterAll(() => rm(scratch, { recursive: true }));

@@ -5,10 +5,10 @@ import { delimiter, dirname, join } from "node:path";
 import { afterAll, expect, test } from "vitest";
 import { commandsFor } from "../../../tools/cluster/commands.ts";
 import { startLocalCluster } from "../../../tools/cluster/local.ts";
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { attempt, run } from "../../../tools/common/shell.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { install, program } from "../../../tools/programs/install.ts";
-import { attempt, run } from "../../../tools/shell.ts";
 
 const [cwd, cluster] = [await mkdtemp(join(tmpdir(), "shells-")), await startLocalCluster("control-plane")];
 afterAll(() => Promise.all([cluster.stop(), rm(cwd, { recursive: true })]));

@@ -4,10 +4,10 @@ import { mkdtemp, readdir, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { afterAll, afterEach, expect, test } from "vitest";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { run } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { defaultImage } from "../../../tools/image/names.ts";
-import { inRepository } from "../../../tools/places.ts";
-import { run } from "../../../tools/shell.ts";
-import { until } from "../../../tools/wait.ts";
 
 const scratch = await mkdtemp(join(tmpdir(), "tour-"));
 const env = { TMPDIR: scratch };

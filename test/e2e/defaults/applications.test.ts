@@ -9,7 +9,7 @@ import {
   ReplicaSet,
 } from "../../../src/kube/objects/kinds.ts";
 import { isHeld } from "../../../src/modules/migrations/api/gate.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cli, cluster, kubectl, migration } from "../../support/cluster/cluster.ts";
 import { sharedPostgres } from "../../support/cluster/installed.ts";
 import { App } from "../../support/migrations/app.ts";

@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { Deployment, Job, Pod } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import {
   access,
   admin,

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { rssMiB } from "../../../bench/harness/process-usage.ts";
 import { pause } from "../../../src/kube/async/timing.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { cli } from "../../support/cluster/cluster.ts";
 import { seededRandom } from "../../support/common/seeded-random.ts";
 import { newProxy } from "../../support/runtime/runtime.ts";

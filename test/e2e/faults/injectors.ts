@@ -2,7 +2,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { addRevisions, callEtcd, restoreEtcd, snapshotEtcd } from "../../../tools/cluster/etcd.ts";
 import { pidOf } from "../../../tools/cluster/processes.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { cluster, kubectl } from "../../support/cluster/cluster.ts";
 import type { FaultProxy } from "../../support/cluster/fault-proxy.ts";
 import type { RandomInt } from "../../support/common/seeded-random.ts";

@@ -7,8 +7,8 @@ import {
   ValidatingWebhookConfiguration,
   type WebhookConfiguration,
 } from "../../../src/kube/objects/kinds.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
 import { youngGeneration } from "../../../tools/image/images.ts";
-import { inRepository } from "../../../tools/places.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
 import {

@@ -9,7 +9,7 @@ import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { Redkey } from "../../../src/modules/redkey/api/kind.ts";
 import { nodeAddress } from "../../../tools/cluster/cluster.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, grant, kubectl, type Scenario } from "../../support/cluster/cluster.ts";
 import type { RandomInt } from "../../support/common/seeded-random.ts";
 import { App } from "../../support/migrations/app.ts";

@@ -1,7 +1,7 @@
 import { setTimeout } from "node:timers/promises";
 import { describe, expect, test } from "vitest";
+import { until } from "../../../tools/common/wait.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
-import { until } from "../../../tools/wait.ts";
 import { eventsOf, kubectl } from "../../support/cluster/cluster.ts";
 import {
   cutOff,

@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, StatefulSet } from "../../../src/kube/objects/kinds.ts";
 import { RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
-import { until } from "../../../tools/wait.ts";
 import { admin, eventsOf } from "../../support/cluster/cluster.ts";
 import { deletePods, superviseOperator, whileOperatorIsDown } from "../../support/redkey/faults.ts";
 import { countFilled, fill } from "../../support/redkey/keys.ts";

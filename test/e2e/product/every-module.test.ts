@@ -15,8 +15,8 @@ import {
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { notesValues } from "../../../tools/cluster/commands.ts";
-import { inRepository } from "../../../tools/places.ts";
-import { until } from "../../../tools/wait.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cli, cluster, helm, kind, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 import { installChart, sharedPostgres } from "../../support/cluster/installed.ts";
 import { startPrometheus } from "../../support/cluster/prometheus.ts";

@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { Secret } from "../../../src/kube/objects/kinds.ts";
+import { attempt } from "../../../tools/common/shell.ts";
 import { previousRelease } from "../../../tools/release/previous.ts";
-import { attempt } from "../../../tools/shell.ts";
 import { admin, cluster } from "../../support/cluster/cluster.ts";
 import { succeeds } from "../../support/crds/crds.ts";
 import { backUpIn, deleteCrds, family, ownedBy, restoreFrom, withOwned } from "../../support/crds/restores.ts";

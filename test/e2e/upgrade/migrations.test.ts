@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, test } from "vitest";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import type { HistoryEntry } from "../../../src/modules/migrations/api/stored.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, migration, newNamespace } from "../../support/cluster/cluster.ts";
 import { sharedPostgres } from "../../support/cluster/installed.ts";
 import { installPrevious, upgradeToCurrent } from "../../support/cluster/upgrades.ts";

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { newNamespace } from "../../support/cluster/cluster.ts";
 import { evict } from "../../support/cluster/nodes.ts";
 import { installPrevious, upgradeToCurrent } from "../../support/cluster/upgrades.ts";

@@ -6,8 +6,8 @@ import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../../src/kube
 import { createOperator } from "../../../src/library/pipelines.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { previousRelease } from "../../../tools/release/previous.ts";
-import { until } from "../../../tools/wait.ts";
 import { admin, cluster, grant, newNamespace } from "../../support/cluster/cluster.ts";
 import { keelson, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
 

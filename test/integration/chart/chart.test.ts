@@ -6,12 +6,12 @@ import { operatorPodsOf } from "../../../src/cli/run/options.ts";
 import { matchesSelector } from "../../../src/formats/selector.ts";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { generatedFiles } from "../../../tools/generate/outputs.ts";
-import { inRepository } from "../../../tools/places.ts";
 import { chosenVersions, defaultVersions } from "../../../tools/programs/versions.ts";
 import { parseReference } from "../../../tools/release/image-reference.ts";
 import { olmFiles } from "../../../tools/release/olm.ts";
-import { until } from "../../../tools/wait.ts";
 import { admin, helm, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 
 const renderText = (values, namespace = "ops") =>

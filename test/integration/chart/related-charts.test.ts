@@ -4,7 +4,7 @@ import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import manifest from "../../../package.json" with { type: "json" };
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
 import { helm, kubectl, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
 
 const renderText = (chart, values, namespace = "ops") =>

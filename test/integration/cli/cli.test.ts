@@ -1,9 +1,9 @@
 import { describe, expect, test } from "vitest";
 import { freePorts } from "../../../tools/cluster/local.ts";
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { attempt } from "../../../tools/common/shell.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
-import { attempt } from "../../../tools/shell.ts";
 import {
   access,
   cluster,

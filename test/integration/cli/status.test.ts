@@ -3,7 +3,7 @@ import { get } from "node:https";
 import { text } from "node:stream/consumers";
 import { describe, expect, test } from "vitest";
 import { Deployment } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import {
   access,
   admin,
@@ -18,7 +18,7 @@ import {
   writeKubeconfig,
 } from "../../support/cluster/cluster.ts";
 import { endMigration, migrate } from "../../support/cluster/fake-kubelet.ts";
-import { underChartRole } from "../../support/cluster/under-role.ts";
+import { underChartRole } from "../../support/cluster/operator-under-role.ts";
 import { keelson, startOperator } from "../../support/common/processes.ts";
 import { App, upstreamRights } from "../../support/migrations/app.ts";
 

@@ -9,7 +9,7 @@ import { Crd } from "../../../src/modules/crds/api/crd.ts";
 import { staged, stagingVersion } from "../../../src/modules/crds/api/staging.ts";
 import { awaitEstablished } from "../../../src/modules/crds/observe/established.ts";
 import { issueAuthority } from "../../../src/runtime/certificates/issue.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import {
   access,
   admin,

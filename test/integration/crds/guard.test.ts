@@ -8,7 +8,7 @@ import { kept, object, text } from "../../../src/modules/crds/api/crd.test-suppo
 import { Crd } from "../../../src/modules/crds/api/crd.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import { eventRules } from "../../../src/runtime/rbac.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { access, admin, helm, kubectl, tokenOf, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { startOperator } from "../../support/common/processes.ts";
 import { lossless, spare, startWebhook, v1, v2 } from "../../support/crds/conversion.ts";

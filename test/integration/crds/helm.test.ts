@@ -5,10 +5,10 @@ import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
 import { text } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { Crd, resourceOf } from "../../../src/modules/crds/api/crd.ts";
 import { awaitEstablished } from "../../../src/modules/crds/observe/established.ts";
+import { attempt, run } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
-import { attempt, run } from "../../../tools/shell.ts";
-import { until } from "../../../tools/wait.ts";
 import {
   access,
   admin,

@@ -1,7 +1,7 @@
 import { spawn } from "node:child_process";
 import { describe, expect, test } from "vitest";
 import { text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cli, cluster } from "../../support/cluster/cluster.ts";
 import { keelson } from "../../support/common/processes.ts";
 import { backupIn, succeeds, Widgets } from "../../support/crds/crds.ts";

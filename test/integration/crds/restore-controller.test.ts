@@ -6,7 +6,7 @@ import { text } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { definitionIn, openBackup } from "../../../src/modules/crds/backup/format.ts";
 import { restore } from "../../../src/modules/crds/commands/restore.ts";
 import { awaitEstablished } from "../../../src/modules/crds/observe/established.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { access, admin, adminToken, cli, grant, kind, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { FaultProxy } from "../../support/cluster/fault-proxy.ts";
 import { succeeds, Widgets } from "../../support/crds/crds.ts";

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { ConfigMap, Secret, StatefulSet } from "../../../src/kube/objects/kinds.ts";
 import { missingRules } from "../../../src/kube/rbac/access-review.ts";
 import { text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { access, admin, cli, grant, kind, newAccount, unique, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { succeeds, Widgets } from "../../support/crds/crds.ts";
 import { backUpIn, deleteCrds, family, ownedBy, restoreFrom, withOwned } from "../../support/crds/restores.ts";

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
 import { integer, object, text } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { Crd } from "../../../src/modules/crds/api/crd.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cli, kubectl } from "../../support/cluster/cluster.ts";
 import { backupIn, succeeds, Widgets } from "../../support/crds/crds.ts";
 

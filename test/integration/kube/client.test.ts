@@ -8,7 +8,7 @@ import { locateCluster } from "../../../src/kube/config/locate.ts";
 import { ConfigMap, Secret } from "../../../src/kube/objects/kinds.ts";
 import { whoAmI } from "../../../src/kube/rbac/access-review.ts";
 import { issueLeaf } from "../../../src/runtime/certificates/issue.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import {
   access,
   admin,

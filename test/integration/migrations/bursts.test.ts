@@ -10,7 +10,7 @@ import { migrationController } from "../../../src/modules/migrations/controller/
 import { UncachedJobs } from "../../../src/modules/migrations/controller/uncached-jobs.ts";
 import { StartEvents } from "../../../src/modules/migrations/observe/start-events.ts";
 import { Deployments } from "../../../src/modules/migrations/observe/watched.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, newNamespace } from "../../support/cluster/cluster.ts";
 import { laggingWatches } from "../../support/cluster/fault-proxy.ts";
 import { App, upstreamLabels, watchJobs } from "../../support/migrations/app.ts";

@@ -2,11 +2,11 @@ import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { parse, stringify } from "yaml";
-import { run } from "../../../tools/shell.ts";
-import { until } from "../../../tools/wait.ts";
+import { run } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { cluster, kubectl, migration, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
 import { endMigration, migrate, startMigration } from "../../support/cluster/fake-kubelet.ts";
-import { underChartRole } from "../../support/cluster/under-role.ts";
+import { underChartRole } from "../../support/cluster/operator-under-role.ts";
 import { keelson } from "../../support/common/processes.ts";
 import { App } from "../../support/migrations/app.ts";
 

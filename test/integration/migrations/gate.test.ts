@@ -1,10 +1,10 @@
 import { describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Pod } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cluster, migration } from "../../support/cluster/cluster.ts";
 import { endMigration, migrate } from "../../support/cluster/fake-kubelet.ts";
 import { laggingWatches } from "../../support/cluster/fault-proxy.ts";
-import { underChartRole } from "../../support/cluster/under-role.ts";
+import { underChartRole } from "../../support/cluster/operator-under-role.ts";
 import { startOperator } from "../../support/common/processes.ts";
 import { App } from "../../support/migrations/app.ts";
 

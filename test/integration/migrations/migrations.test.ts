@@ -3,11 +3,11 @@ import { ConfigMap, Deployment, Job } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { placeholderSettings } from "../../../src/modules/migrations/api/settings.ts";
 import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, eventsOf, kind, kubectl } from "../../support/cluster/cluster.ts";
 import { endMigration, migrate, startMigration } from "../../support/cluster/fake-kubelet.ts";
 import { laggingWatches } from "../../support/cluster/fault-proxy.ts";
-import { underChartRole } from "../../support/cluster/under-role.ts";
+import { underChartRole } from "../../support/cluster/operator-under-role.ts";
 import { App, upstreamLabels } from "../../support/migrations/app.ts";
 import { metricValue } from "../../support/runtime/runtime.ts";
 

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { afterAll, describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
-import { run } from "../../../tools/shell.ts";
+import { run } from "../../../tools/common/shell.ts";
 import { helm, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 import { keelson } from "../../support/common/processes.ts";
 import { builtOpenfgaChart } from "../../support/migrations/openfga-chart.ts";

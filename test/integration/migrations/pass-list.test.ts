@@ -3,7 +3,7 @@ import { parse } from "yaml";
 import { MutatingWebhookConfiguration, Pod } from "../../../src/kube/objects/kinds.ts";
 import { clearanceKeysOf } from "../../../src/modules/migrations/api/images.ts";
 import { withPassList } from "../../../src/modules/migrations/gate/pass-list.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, helm, newNamespace } from "../../support/cluster/cluster.ts";
 
 const [migrates, waits] = [

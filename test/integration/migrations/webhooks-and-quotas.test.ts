@@ -13,7 +13,7 @@ import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { placeholderSettings } from "../../../src/modules/migrations/api/settings.ts";
 import { migrationGate, migrations } from "../../../src/modules/migrations/module.ts";
 import { renderJob } from "../../../src/modules/migrations/preview/render.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cli, kind, migration, newNamespace } from "../../support/cluster/cluster.ts";
 import { endMigration, migrate, startMigration } from "../../support/cluster/fake-kubelet.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";

@@ -4,9 +4,9 @@ import { afterAll, describe, expect, test } from "vitest";
 import { parse, parseAllDocuments } from "yaml";
 import { stringifyJson } from "../../../src/formats/json.ts";
 import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, helm, kubectl, scratchFolder } from "../../support/cluster/cluster.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture, patchType } from "../../support/patches/fixture.ts";
 
 const release = await installRights(afterAll);

@@ -1,8 +1,8 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture } from "../../support/patches/fixture.ts";
 
 const release = await installRights(afterAll);

@@ -2,10 +2,10 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, grant, helm, scratchFolder } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 

@@ -7,9 +7,9 @@ import { afterAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { ConfigMap, MutatingWebhookConfiguration, Secret } from "../../../src/kube/objects/kinds.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, grant, helm, scratchFolder } from "../../support/cluster/cluster.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture, patchType } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 

@@ -1,8 +1,8 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin } from "../../support/cluster/cluster.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture } from "../../support/patches/fixture.ts";
 
 const release = await installRights(afterAll);

@@ -5,10 +5,10 @@ import { identityOnly } from "../../../src/kube/cache/trim.ts";
 import type { ClusterAccess } from "../../../src/kube/config/access.ts";
 import { ConfigMap, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { listWithinLimit } from "../../../src/modules/patches/observe/limited-list.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { access, admin, grant, newNamespace, type Scenario } from "../../support/cluster/cluster.ts";
 import type { Fault, Seen } from "../../support/cluster/fault-proxy.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture, readWrite } from "../../support/patches/fixture.ts";
 import { follow, newClient, newInformers, newProxy } from "../../support/runtime/runtime.ts";
 

@@ -1,8 +1,8 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { ConfigMap, Deployment, Secret } from "../../../src/kube/objects/kinds.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, grant, kind, newNamespace, unique } from "../../support/cluster/cluster.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 
 const release = await installRights(afterAll);

@@ -1,9 +1,9 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, eventsOf, grant } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 

@@ -7,10 +7,10 @@ import {
   ServiceAccount,
 } from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, eventsOf, grant, kind, newNamespace } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { defaultRules, PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 

@@ -1,6 +1,6 @@
 import { afterAll, describe, expect, test } from "vitest";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, grant, kind, newNamespace, unique } from "../../support/cluster/cluster.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 

@@ -4,7 +4,8 @@ import { afterAll, describe, expect, test } from "vitest";
 import { Event, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import {
   admin,
   adminToken,
@@ -15,7 +16,6 @@ import {
   scratchFolder,
   writeKubeconfig,
 } from "../../support/cluster/cluster.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true }, accountPolicy: "Deny" });

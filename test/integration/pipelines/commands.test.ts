@@ -4,9 +4,9 @@ import { readFile } from "node:fs/promises";
 import { describe, expect, test } from "vitest";
 import { parse } from "yaml";
 import { stringifyJson } from "../../../src/formats/json.ts";
-import { inRepository } from "../../../tools/places.ts";
-import { attempt } from "../../../tools/shell.ts";
-import { until } from "../../../tools/wait.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { attempt } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cluster, kind, newNamespace } from "../../support/cluster/cluster.ts";
 import { keelson } from "../../support/common/processes.ts";
 

@@ -5,9 +5,9 @@ import { ConfigMap, Deployment, Pod, Secret } from "../../../src/kube/objects/ki
 import { createOperator } from "../../../src/library/pipelines.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { createDigest } from "../../../src/modules/pipelines/api/ownership-annotation.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, cluster, kind, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true } });

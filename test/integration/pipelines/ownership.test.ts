@@ -1,10 +1,10 @@
 /** Pipelines change only what they wrote, destroy only what they made, and give back what they found. */
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Job, Secret } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, kind, kubectl } from "../../support/cluster/cluster.ts";
 import { helmApp } from "../../support/cluster/helm-app.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true } });

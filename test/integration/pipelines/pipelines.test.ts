@@ -1,9 +1,9 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Event, ReplicaSet } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, grant, kind } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 

@@ -1,7 +1,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../../src/kube/objects/kinds.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin } from "../../support/cluster/cluster.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
 const release = await installRights(afterAll, { pipelines: { enabled: true } });

@@ -10,7 +10,7 @@ import { viewCommand } from "../../../src/cli/view/command.ts";
 import { forwardPort } from "../../../src/kube/client/port-forward.ts";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { viewGroup } from "../../../src/modules/pipelines/views/store.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import {
   access,
   admin,

@@ -8,10 +8,10 @@ import { clusterLabel, componentLabel, Redkey } from "../../../src/modules/redke
 import { evictableLabel, evictionRequestedAnnotation } from "../../../src/modules/redkey/api/names.ts";
 import { nodeRights } from "../../../src/modules/redkey/api/rbac.ts";
 import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { attempt, run } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { commit as previousCommit } from "../../../tools/release/previous.ts";
-import { attempt, run } from "../../../tools/shell.ts";
-import { until } from "../../../tools/wait.ts";
 import {
   access,
   admin,

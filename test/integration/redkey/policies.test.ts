@@ -6,7 +6,7 @@ import { Redkey, RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { defaultRedisImage, redkey } from "../../../src/modules/redkey/module.ts";
 import { PersistentVolumeClaims } from "../../../src/modules/redkey/observe/watched.ts";
 import { redkeyHealth } from "../../../src/modules/redkey/status/health.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, kind, newNamespace } from "../../support/cluster/cluster.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { runModule } from "../../support/runtime/runtime.ts";

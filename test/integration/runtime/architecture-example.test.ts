@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { crdOf } from "../../../src/kube/objects/custom-kind-crd.ts";
 import { CustomResourceDefinition, Job, Pod } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 import { backupController, backupKind } from "../../support/docs/backup-controller.ts";
 import { codeBlocksIn, readPage } from "../../support/docs/pages.ts";

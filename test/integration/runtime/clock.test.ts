@@ -4,7 +4,7 @@ import { ConfigMap, MutatingWebhookConfiguration, Secret } from "../../../src/ku
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import { selfIssued } from "../../../src/runtime/certificates/self-issued.ts";
 import { createLog } from "../../../src/runtime/log.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, newNamespace } from "../../support/cluster/cluster.ts";
 import { runModule } from "../../support/runtime/runtime.ts";
 

@@ -4,7 +4,7 @@ import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { defineController } from "../../../src/runtime/controller/controller.ts";
 import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { done } from "../../../src/runtime/queue/result.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, eventsOf, grant, newNamespace } from "../../support/cluster/cluster.ts";
 import { laggingWatches } from "../../support/cluster/fault-proxy.ts";
 import {

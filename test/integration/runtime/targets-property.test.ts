@@ -2,9 +2,9 @@
 import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { ConfigMap, Deployment } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin } from "../../support/cluster/cluster.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { fuzzing } from "../../support/common/fuzzing.ts";
 import { PatchFixture } from "../../support/patches/fixture.ts";
 import { allVerbs, OperatorFixture } from "../../support/pipelines/pipelines.ts";

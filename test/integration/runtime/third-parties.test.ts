@@ -1,10 +1,10 @@
 /** Patches and pipelines among other people's webhooks and quotas, and after their objects have gone back in time. */
 import { afterAll, describe, expect, test } from "vitest";
 import { Secret } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { installRights } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, kind } from "../../support/cluster/cluster.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
-import { installRights } from "../../support/cluster/release.ts";
 import { PatchFixture, patchType } from "../../support/patches/fixture.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 

@@ -9,7 +9,7 @@ import { connect } from "node:tls";
 import { describe, expect, test } from "vitest";
 import { ConfigMap, MutatingWebhookConfiguration, Secret } from "../../../src/kube/objects/kinds.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
 import { metricValue, runModule } from "../../support/runtime/runtime.ts";
 

@@ -3,7 +3,7 @@ import { ConfigMap, Secret } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { defineController } from "../../../src/runtime/controller/controller.ts";
 import { done } from "../../../src/runtime/queue/result.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, eventsOf, newNamespace } from "../../support/cluster/cluster.ts";
 import { stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { newWidgetKind, reportReady, runModule } from "../../support/runtime/runtime.ts";

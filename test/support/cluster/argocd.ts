@@ -6,11 +6,11 @@ import { join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { parse } from "yaml";
 import { ConfigMap, Secret } from "../../../src/kube/objects/kinds.ts";
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { run } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
-import { run } from "../../../tools/shell.ts";
-import { until } from "../../../tools/wait.ts";
 import { LoggingProcess } from "../common/processes.ts";
 import { admin, cluster, kind, kubectl, type Scenario, scratchFolder, unique } from "./cluster.ts";
 

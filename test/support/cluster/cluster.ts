@@ -11,10 +11,10 @@ import type { Kind, KubeObject } from "../../../src/kube/objects/object.ts";
 import { missingRules, type RbacRule } from "../../../src/kube/rbac/access-review.ts";
 import { commandsFor } from "../../../tools/cluster/commands.ts";
 import { kubeconfigText } from "../../../tools/cluster/control-plane.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { attempt, type Result } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
 import type { ImageNames } from "../../../tools/image/names.ts";
-import { inRepository } from "../../../tools/places.ts";
-import { attempt, type Result } from "../../../tools/shell.ts";
-import { until } from "../../../tools/wait.ts";
 import { keelson } from "../common/processes.ts";
 
 /** The part of vitest's test context that helpers need. */

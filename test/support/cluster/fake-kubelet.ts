@@ -1,7 +1,7 @@
 /** Writes pod statuses as a kubelet would. On a cluster with no node, the real Job controller reacts to them. */
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { isTerminal } from "../../../src/modules/migrations/job/progress.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import type { App } from "../migrations/app.ts";
 import { admin } from "./cluster.ts";
 

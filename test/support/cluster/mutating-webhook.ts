@@ -4,7 +4,7 @@ import { createServer } from "node:https";
 import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import type { KubeObject } from "../../../src/kube/objects/object.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { loopbackCertificate } from "../common/loopback-certificate.ts";
 import { admin, kind, type Scenario, unique } from "./cluster.ts";
 

@@ -2,8 +2,8 @@
 import { join } from "node:path";
 import { Lease, Pod } from "../../../src/kube/objects/kinds.ts";
 import { operatorValues } from "../../../tools/cluster/commands.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { previousImageNames, previousRelease } from "../../../tools/release/previous.ts";
-import { until } from "../../../tools/wait.ts";
 import { admin, cluster, helm, type Scenario } from "./cluster.ts";
 import { installKeelson } from "./installed.ts";
 

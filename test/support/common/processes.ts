@@ -1,7 +1,7 @@
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { inRepository } from "../../../tools/places.ts";
-import { until } from "../../../tools/wait.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
+import { until } from "../../../tools/common/wait.ts";
 
 export type LogLine = Readonly<Record<string, unknown>>;
 

@@ -9,7 +9,7 @@ import { crdWith, version } from "../../../src/modules/crds/api/crd.test-support
 import { Crd, type LiveCrd, resourceOf, type Version } from "../../../src/modules/crds/api/crd.ts";
 import type { Schema } from "../../../src/modules/crds/api/schema.ts";
 import { awaitEstablished, awaitServed } from "../../../src/modules/crds/observe/established.ts";
-import type { Result } from "../../../tools/shell.ts";
+import type { Result } from "../../../tools/common/shell.ts";
 import { admin, cli, newNamespace, type Scenario, scratchFolder, unique } from "../cluster/cluster.ts";
 
 export function backupIn({ stderr }: Result): string {

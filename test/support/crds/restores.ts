@@ -3,8 +3,8 @@ import type { KubeObject, OwnerReference, Resource } from "../../../src/kube/obj
 import { type BackupOptions, backUp } from "../../../src/modules/crds/act/backup/save.ts";
 import { text } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { Crd, type LiveCrd, resourceOf } from "../../../src/modules/crds/api/crd.ts";
-import type { Result } from "../../../tools/shell.ts";
-import { until } from "../../../tools/wait.ts";
+import type { Result } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cli, type Scenario } from "../cluster/cluster.ts";
 import { Widgets } from "./crds.ts";
 

@@ -1,7 +1,7 @@
 /** Reads the manual's pages, and the code blocks in them. */
 import { readdir, readFile } from "node:fs/promises";
 import { join } from "node:path";
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
 
 export interface CodeBlock {
   /** What follows the opening fence, such as `yaml title="patch.yaml"`. */

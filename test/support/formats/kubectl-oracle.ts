@@ -1,9 +1,9 @@
 /** Runs the real kubectl with no cluster, and draws the generated inputs that it is compared on. */
 import fc from "fast-check";
 import { type JsonObject, stringifyJson } from "../../../src/formats/json.ts";
+import { attempt, type Result } from "../../../tools/common/shell.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
-import { attempt, type Result } from "../../../tools/shell.ts";
 
 const kubectl = await program(packages.kubectl);
 

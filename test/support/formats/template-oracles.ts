@@ -3,9 +3,9 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../src/formats/json.ts";
+import { attempt } from "../../../tools/common/shell.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
-import { attempt } from "../../../tools/shell.ts";
 
 /** The rendered bytes, or `undefined` if parsing or rendering failed. */
 export type Answer = Buffer | undefined;

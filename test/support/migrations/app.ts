@@ -8,7 +8,7 @@ import type { HistoryEntry } from "../../../src/modules/migrations/api/stored.ts
 import type { Workload } from "../../../src/modules/migrations/api/workload.ts";
 import { isTerminal } from "../../../src/modules/migrations/job/progress.ts";
 import { Deployments, StatefulSets } from "../../../src/modules/migrations/observe/watched.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cluster, eventsOf, type Scenario } from "../cluster/cluster.ts";
 
 const [read, leases] = [["get", "list", "watch"], { group: "coordination.k8s.io", resource: "leases" }];

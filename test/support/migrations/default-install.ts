@@ -1,6 +1,6 @@
 /** For tests of what a newcomer gets: one Keelson for the whole cluster, installed as the README says. */
 import { Pod } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, cli, helm, kubectl, newNamespace, type Scenario } from "../cluster/cluster.ts";
 import { installChart } from "../cluster/installed.ts";
 import type { App, AppOptions } from "./app.ts";

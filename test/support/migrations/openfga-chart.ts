@@ -1,6 +1,6 @@
 import { cp } from "node:fs/promises";
 import { join } from "node:path";
-import { inRepository } from "../../../tools/places.ts";
+import { inRepository } from "../../../tools/common/paths.ts";
 import { helm, type Scenario, scratchFolder } from "../cluster/cluster.ts";
 
 /** A copy of the chart with its subchart built in, as the docs have users do it. */

@@ -1,5 +1,5 @@
 import { notesValues } from "../../../tools/cluster/commands.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { cluster, helm, kubectl, unique } from "../cluster/cluster.ts";
 
 /** A real PostgreSQL pod, from the example's chart. Each test makes a database of its own in it. */

@@ -1,7 +1,7 @@
 /** The example app with default settings, and a watch on the order in which its pods and migrations run. */
 import { Informers } from "../../../src/kube/cache/informers.ts";
 import { Job, Pod } from "../../../src/kube/objects/kinds.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { admin, type Scenario } from "../cluster/cluster.ts";
 import { App, type AppOptions } from "./app.ts";
 import type { Database } from "./postgres.ts";

@@ -8,10 +8,10 @@ import type { PatchStatus } from "../../../src/modules/patches/api/schema.ts";
 import { patches, type Settings } from "../../../src/modules/patches/module.ts";
 import type { OperatorOptions } from "../../../src/runtime/manager/operator.ts";
 import { recordLabel } from "../../../src/runtime/targets/revert-records.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import type { Release } from "../cluster/chart-rbac.ts";
 import { admin, grant, newNamespace, type Scenario, unique, writeKubeconfig } from "../cluster/cluster.ts";
 import type { FaultProxy, Seen } from "../cluster/fault-proxy.ts";
-import type { Release } from "../cluster/release.ts";
 import { newProxy, type Running, runModule } from "../runtime/runtime.ts";
 
 export const readWrite = ["get", "list", "watch", "patch"];

@@ -7,10 +7,10 @@ import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import type { OperatorStatus } from "../../../src/modules/pipelines/api/schema.ts";
 import { pipelines, type Settings } from "../../../src/modules/pipelines/module.ts";
 import type { OperatorOptions } from "../../../src/runtime/manager/operator.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
+import type { Release } from "../cluster/chart-rbac.ts";
 import { admin, grant, newNamespace, type Scenario, writeKubeconfig } from "../cluster/cluster.ts";
 import type { FaultProxy, Seen } from "../cluster/fault-proxy.ts";
-import type { Release } from "../cluster/release.ts";
 import { metricValue, newProxy, type Running, runModule } from "../runtime/runtime.ts";
 
 export const allVerbs = ["get", "list", "watch", "create", "patch", "delete"];

@@ -10,9 +10,9 @@ import { type View, type ViewEntry, Views, viewGroup } from "../../../src/module
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import type { KeyPair } from "../../../src/runtime/certificates/rotation.ts";
 import { createLog } from "../../../src/runtime/log.ts";
+import { attempt, type Result, type RunOptions } from "../../../tools/common/shell.ts";
 import { packages } from "../../../tools/programs/catalog.ts";
 import { program } from "../../../tools/programs/install.ts";
-import { attempt, type Result, type RunOptions } from "../../../tools/shell.ts";
 import { admin, adminToken, type Scenario, scratchFolder, writeKubeconfig } from "../cluster/cluster.ts";
 
 export const group = viewGroup("shop");

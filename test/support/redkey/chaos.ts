@@ -2,8 +2,8 @@
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
 import { Redkey } from "../../../src/modules/redkey/api/kind.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
-import { until } from "../../../tools/wait.ts";
 import { admin, type Scenario } from "../cluster/cluster.ts";
 import { drain, nodeNames, uncordon } from "../cluster/nodes.ts";
 import { type RandomInt, seededRandom } from "../common/seeded-random.ts";

@@ -1,8 +1,8 @@
 /** Faults to inject into a Redkey's pods and its operator. */
 import assert from "node:assert/strict";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
-import { until } from "../../../tools/wait.ts";
 import { admin, unique } from "../cluster/cluster.ts";
 import type { RedkeyFixture } from "./redkey-fixture.ts";
 

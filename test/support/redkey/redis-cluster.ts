@@ -6,7 +6,7 @@ import { parseRanges } from "../../../src/modules/redkey/topology/model/slots.ts
 import type { NodeRef, NodeState, NodeStep, SlotRange } from "../../../src/modules/redkey/topology/model/types.ts";
 import { createLog } from "../../../src/runtime/log.ts";
 import { freePorts } from "../../../tools/cluster/local.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { type EngineName, RedisServer, type Settings } from "./redis-servers.ts";
 
 export const awkwardPassword = `it's "a" pass\nword`;

@@ -3,8 +3,8 @@ import { createHash } from "node:crypto";
 import { ConfigMap, Deployment, StatefulSet } from "../../../src/kube/objects/kinds.ts";
 import { controlledBy, type KubeObject } from "../../../src/kube/objects/object.ts";
 import { Redkey, RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { writerImageName } from "../../../tools/image/redis.ts";
-import { until } from "../../../tools/wait.ts";
 import { admin, kind } from "../cluster/cluster.ts";
 import type { RedkeyFixture } from "./redkey-fixture.ts";
 

@@ -11,7 +11,7 @@ import { type OperatorOptions, runOperator } from "../../../src/runtime/manager/
 import { done, type ReconcileResult } from "../../../src/runtime/queue/result.ts";
 import { type Status, setConditions } from "../../../src/runtime/status/conditions.ts";
 import { writeStatus } from "../../../src/runtime/status/status.ts";
-import { until } from "../../../tools/wait.ts";
+import { until } from "../../../tools/common/wait.ts";
 import { access, admin, type Scenario, unique } from "../cluster/cluster.ts";
 import { FaultProxy } from "../cluster/fault-proxy.ts";
 import type { LogLine } from "../common/processes.ts";

@@ -1,5 +1,5 @@
-import { messageOf } from "../src/formats/text.ts";
-import { pause } from "../src/kube/async/timing.ts";
+import { messageOf } from "../../src/formats/text.ts";
+import { pause } from "../../src/kube/async/timing.ts";
 
 export interface WaitOptions {
   readonly timeoutMs?: number;

@@ -2,7 +2,7 @@ import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 
 export function inRepository(path: string): string {
-  return resolve(import.meta.dirname, "..", path);
+  return resolve(import.meta.dirname, "../..", path);
 }
 
 /** Downloaded programs and image layers. Safe to delete. */

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { messageOf } from "../src/formats/text.ts";
+import { messageOf } from "../../src/formats/text.ts";
 import { progress } from "./shell.ts";
 
 /** Runs a tool's `main`. Ctrl-C aborts its signal and lets it clean up; an error is one line. */
