@@ -7,12 +7,12 @@ import { loadOperator } from "../../src/library/pipelines.ts";
 import { operatorKind } from "../../src/modules/pipelines/api/crd.ts";
 import { Operator } from "../../src/modules/pipelines/api/kind.ts";
 import { until } from "../../tools/common/wait.ts";
-import { installRights } from "../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../support/cluster/chart-rbac.ts";
 import { admin, cli, cluster, kind } from "../support/cluster/cluster.ts";
 import { fieldsOf, upstream, upstreamPath } from "../support/cluster/upstream.ts";
 import { OperatorFixture } from "../support/pipelines/pipelines.ts";
 
-const release = await installRights(afterAll, { pipelines: { enabled: true }, accountPolicy: "Deny" });
+const release = await installChartRbac(afterAll, { pipelines: { enabled: true }, accountPolicy: "Deny" });
 const read = (path) => upstream(`dcontroller/${path}`);
 const Service = kind("v1", "Service");
 const ConfigDeployment = kind("dcontroller.io/v1alpha1", "ConfigDeployment");

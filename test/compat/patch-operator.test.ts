@@ -5,7 +5,7 @@ import { patchKind } from "../../src/modules/patches/api/crd.ts";
 import { Patch } from "../../src/modules/patches/api/kind.ts";
 import { freePorts } from "../../tools/cluster/local.ts";
 import { until } from "../../tools/common/wait.ts";
-import { installRights } from "../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../support/cluster/chart-rbac.ts";
 import { access, admin, grant, kind, writeKubeconfig } from "../support/cluster/cluster.ts";
 import { fieldsOf, upstream } from "../support/cluster/upstream.ts";
 import { keelson, LoggingProcess, onLoopback } from "../support/common/processes.ts";
@@ -30,7 +30,7 @@ const webhooks = configuration.webhooks.map((hook) => ({
   ...hook,
   clientConfig: { url: `https://127.0.0.1:${port}${hook.clientConfig.service.path}` },
 }));
-const release = await installRights(afterAll, {
+const release = await installChartRbac(afterAll, {
   accountPolicy: "Deny",
   inject: { lookupRules: [{ apiGroups: [""], resources: ["namespaces"], verbs: ["get"] }] },
   webhook: { extraConfigurations: [name] },

@@ -42,9 +42,9 @@ export async function writeOnBase(
   const found = (await imagesUnder(baseFolder, roots)).filter(({ config }) => config.os === "linux");
   const has = found.map(({ config }) => config.architecture);
   const chosen = wanted ?? architectures.filter((one) => has.includes(one));
-  const lacking = chosen.length === 0 ? architectures : chosen.filter((one) => !has.includes(one));
-  if (lacking.length > 0)
-    throw new Error(`the base has no linux/${lacking.join(", linux/")}; it has ${has.join(", ") || "no Linux image"}`);
+  const missing = chosen.length === 0 ? architectures : chosen.filter((one) => !has.includes(one));
+  if (missing.length > 0)
+    throw new Error(`the base has no linux/${missing.join(", linux/")}; it has ${has.join(", ") || "no Linux image"}`);
 
   await mkdir(join(target, "blobs/sha256"), { recursive: true });
   const put = async (mediaType: string, content: string | Uint8Array): Promise<Descriptor> => {

@@ -5,11 +5,11 @@ import { parse, parseAllDocuments } from "yaml";
 import { stringifyJson } from "../../../src/formats/json.ts";
 import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
 import { inRepository } from "../../../tools/common/paths.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, helm, kubectl, scratchFolder } from "../../support/cluster/cluster.ts";
 import { PatchFixture, patchType } from "../../support/patches/fixture.ts";
 
-const release = await installRights(afterAll);
+const release = await installChartRbac(afterAll);
 const documents = (text) =>
   parseAllDocuments(text)
     .map((document) => document.toJS())

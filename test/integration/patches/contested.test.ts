@@ -1,11 +1,11 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
 import { PatchFixture } from "../../support/patches/fixture.ts";
 
-const release = await installRights(afterAll);
+const release = await installChartRbac(afterAll);
 const newFixture = (t, options?) => PatchFixture.create(t, release, options);
 
 describe.concurrent("contested targets", () => {

@@ -3,13 +3,13 @@ import { join } from "node:path";
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, grant, helm, scratchFolder } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
 import { PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
-const release = await installRights(afterAll);
+const release = await installChartRbac(afterAll);
 const revert = { deletionPolicy: "Revert" };
 const configMap = (data) => ({ apiVersion: "v1", kind: "ConfigMap", metadata: { name: "c" }, data });
 const deployment = (container) => ({

@@ -8,7 +8,7 @@ import { parseAllDocuments } from "yaml";
 import { ConfigMap, MutatingWebhookConfiguration, Secret } from "../../../src/kube/objects/kinds.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, grant, helm, scratchFolder } from "../../support/cluster/cluster.ts";
 import { PatchFixture, patchType } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
@@ -17,7 +17,7 @@ const lookupRules = [
   { apiGroups: [""], resources: ["configmaps"], verbs: ["get", "list"] },
   { apiGroups: [""], resources: ["namespaces"], verbs: ["get"] },
 ];
-const release = await installRights(afterAll, { inject: { lookupRules } });
+const release = await installChartRbac(afterAll, { inject: { lookupRules } });
 const rules = [{ apiGroups: ["*"], resources: ["configmaps", "secrets", "widgets"], operations: ["CREATE", "UPDATE"] }];
 const values = JSON.stringify({
   clusterWide: true,

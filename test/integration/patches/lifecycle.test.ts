@@ -1,11 +1,11 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin } from "../../support/cluster/cluster.ts";
 import { PatchFixture } from "../../support/patches/fixture.ts";
 
-const release = await installRights(afterAll);
+const release = await installChartRbac(afterAll);
 const newFixture = (t, options?) => PatchFixture.create(t, release, options);
 const conditionTypes = ({ conditions }) => conditions.map(({ type }) => type).sort();
 

@@ -6,13 +6,13 @@ import type { ClusterAccess } from "../../../src/kube/config/access.ts";
 import { ConfigMap, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { listWithinLimit } from "../../../src/modules/patches/observe/limited-list.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { access, admin, grant, newNamespace, type Scenario } from "../../support/cluster/cluster.ts";
-import type { Fault, Seen } from "../../support/cluster/fault-proxy.ts";
+import type { Fault, RecordedRequest } from "../../support/cluster/fault-proxy.ts";
 import { PatchFixture, readWrite } from "../../support/patches/fixture.ts";
 import { follow, newClient, newInformers, newProxy } from "../../support/runtime/runtime.ts";
 
-const release = await installRights(afterAll, { accountPolicy: "Deny" });
+const release = await installChartRbac(afterAll, { accountPolicy: "Deny" });
 const mebibyte = 2 ** 20;
 const onConfigMaps = { group: "", resource: "configmaps", verbs: readWrite };
 const range = (count: number): number[] => [...Array(count).keys()];
@@ -50,7 +50,7 @@ async function allHave(fixture: PatchFixture, count: number, value: string): Pro
   await Promise.all(range(count).map((index) => fixture.waitForData(`a-${index}`, "count", value)));
 }
 
-function isLookup({ isList, path, as }: Seen): boolean {
+function isLookup({ isList, path, as }: RecordedRequest): boolean {
   return isList && path.endsWith("/secrets") && as !== undefined;
 }
 

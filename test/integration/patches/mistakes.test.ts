@@ -1,11 +1,11 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { parseAllDocuments } from "yaml";
 import { ConfigMap, Deployment, Secret } from "../../../src/kube/objects/kinds.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, grant, kind, newNamespace, unique } from "../../support/cluster/cluster.ts";
 import { PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 
-const release = await installRights(afterAll);
+const release = await installChartRbac(afterAll);
 const newFixture = (t, options?) => PatchFixture.create(t, release, options);
 const asInput = (...objects) => objects.map((object) => JSON.stringify(object)).join("\n---\n");
 const command = (name, ...objects) => cli(["patch", name, "-f", "-"], asInput(...objects));

@@ -4,13 +4,13 @@ import { ConfigMap, Event, Lease, Secret, ServiceAccount } from "../../../src/ku
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, cluster, grant, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 import { startOperator } from "../../support/common/processes.ts";
 import { defaultRules, PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { metricValue } from "../../support/runtime/runtime.ts";
 
-const release = await installRights(afterAll, { accountPolicy: "Deny" });
+const release = await installChartRbac(afterAll, { accountPolicy: "Deny" });
 const newFixture = (t, options?) => PatchFixture.create(t, release, options);
 const named = (resource, name, verbs) => ({ group: "", resource, name, verbs });
 const copying = (fixture, target = "c") =>

@@ -1,13 +1,13 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, eventsOf, grant } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
 import { PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
-const release = await installRights(afterAll);
+const release = await installChartRbac(afterAll);
 const newFixture = (t, options?) => PatchFixture.create(t, release, options);
 const conditionTypes = ({ conditions }) => conditions.map(({ type }) => type).sort();
 

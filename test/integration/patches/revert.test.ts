@@ -8,13 +8,13 @@ import {
 } from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, eventsOf, grant, kind, newNamespace } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
 import { defaultRules, PatchFixture, patchType, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
-const release = await installRights(afterAll);
+const release = await installChartRbac(afterAll);
 const newFixture = (t, options?) => PatchFixture.create(t, release, options);
 const revert = { deletionPolicy: "Revert" };
 

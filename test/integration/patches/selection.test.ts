@@ -1,10 +1,10 @@
 import { afterAll, describe, expect, test } from "vitest";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, grant, kind, newNamespace, unique } from "../../support/cluster/cluster.ts";
 import { PatchFixture, readWrite } from "../../support/patches/fixture.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
-const release = await installRights(afterAll);
+const release = await installChartRbac(afterAll);
 const newFixture = (t, options?) => PatchFixture.create(t, release, options);
 const stamp = "metadata: {annotations: {stamped: 'yes'}}";
 const isStamped = (object) => object?.metadata.annotations?.stamped === "yes";

@@ -5,7 +5,7 @@ import { Event, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.t
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/issue.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import {
   admin,
   adminToken,
@@ -18,7 +18,7 @@ import {
 } from "../../support/cluster/cluster.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
-const release = await installRights(afterAll, { pipelines: { enabled: true }, accountPolicy: "Deny" });
+const release = await installChartRbac(afterAll, { pipelines: { enabled: true }, accountPolicy: "Deny" });
 const newFixture = (t, options?) => OperatorFixture.create(t, release, options);
 const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const onConfigMaps = { group: "", resource: "configmaps", verbs: allVerbs };

@@ -6,11 +6,11 @@ import { createOperator } from "../../../src/library/pipelines.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
 import { createDigest } from "../../../src/modules/pipelines/api/ownership-annotation.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, cluster, kind, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
-const release = await installRights(afterAll, { pipelines: { enabled: true } });
+const release = await installChartRbac(afterAll, { pipelines: { enabled: true } });
 const PersistentVolumeClaim = kind("v1", "PersistentVolumeClaim");
 const [configMaps, secrets] = ["ConfigMap", "Secret"].map((name) => ({ apiGroup: "", kind: name }));
 const rules = ["configmaps", "secrets", "persistentvolumeclaims"].map((resource) => ({

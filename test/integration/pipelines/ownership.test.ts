@@ -2,12 +2,12 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Job, Secret } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, kind, kubectl } from "../../support/cluster/cluster.ts";
 import { helmApp } from "../../support/cluster/helm-app.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
-const release = await installRights(afterAll, { pipelines: { enabled: true } });
+const release = await installChartRbac(afterAll, { pipelines: { enabled: true } });
 const [Service, PersistentVolumeClaim] = [kind("v1", "Service"), kind("v1", "PersistentVolumeClaim")];
 const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const deployments = { apiGroup: "apps", kind: "Deployment" };

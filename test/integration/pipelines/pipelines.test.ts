@@ -1,13 +1,13 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Deployment, Event, ReplicaSet } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, grant, kind } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 import { newWidgetKind } from "../../support/runtime/runtime.ts";
 
-const release = await installRights(afterAll, { pipelines: { enabled: true } });
+const release = await installChartRbac(afterAll, { pipelines: { enabled: true } });
 const newFixture = (t, options?) => OperatorFixture.create(t, release, options);
 const configMaps = { apiGroup: "", kind: "ConfigMap" };
 const patcher = { ...configMaps, type: "Patcher", retractDelay: "0" };

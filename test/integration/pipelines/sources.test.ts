@@ -1,10 +1,10 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { ConfigMap, Secret } from "../../../src/kube/objects/kinds.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin } from "../../support/cluster/cluster.ts";
 import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
-const release = await installRights(afterAll, { pipelines: { enabled: true } });
+const release = await installChartRbac(afterAll, { pipelines: { enabled: true } });
 const newFixture = (t) => OperatorFixture.create(t, release, { memoryBytes: 2 ** 20, isScoped: true });
 const large = "x".repeat(200_000);
 const configMaps = { apiGroup: "", kind: "ConfigMap" };

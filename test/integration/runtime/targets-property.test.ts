@@ -3,13 +3,13 @@ import fc from "fast-check";
 import { afterAll, expect, test } from "vitest";
 import { ConfigMap, Deployment } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin } from "../../support/cluster/cluster.ts";
 import { fuzzing } from "../../support/common/fuzzing.ts";
 import { PatchFixture } from "../../support/patches/fixture.ts";
 import { allVerbs, OperatorFixture } from "../../support/pipelines/pipelines.ts";
 
-const release = await installRights(afterAll, { pipelines: { enabled: true }, patches: { enabled: true } });
+const release = await installChartRbac(afterAll, { pipelines: { enabled: true }, patches: { enabled: true } });
 const rules = [
   { group: "", resource: "configmaps", verbs: allVerbs },
   { group: "apps", resource: "deployments", verbs: allVerbs },

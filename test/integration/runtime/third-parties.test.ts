@@ -2,7 +2,7 @@
 import { afterAll, describe, expect, test } from "vitest";
 import { Secret } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { installRights } from "../../support/cluster/chart-rbac.ts";
+import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { admin, cli, kind } from "../../support/cluster/cluster.ts";
 import { relabel, stamp, startThirdParty } from "../../support/cluster/mutating-webhook.ts";
 import { PatchFixture, patchType } from "../../support/patches/fixture.ts";
@@ -10,7 +10,10 @@ import { allVerbs, namedAfterSource, OperatorFixture } from "../../support/pipel
 
 const modules = { patches: { enabled: true }, pipelines: { enabled: true } };
 // The second has a namespace in which records can be made to fail.
-const [release, crowded] = await Promise.all([installRights(afterAll, modules), installRights(afterAll, modules)]);
+const [release, crowded] = await Promise.all([
+  installChartRbac(afterAll, modules),
+  installChartRbac(afterAll, modules),
+]);
 const Quota = kind("v1", "ResourceQuota");
 const reverting = { deletionPolicy: "Revert" };
 

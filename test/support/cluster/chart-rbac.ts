@@ -8,7 +8,7 @@ export interface Release {
 }
 
 /** `afterAll` is vitest's. */
-export async function installRights(afterAll: Scenario["onTestFinished"], values: object = {}): Promise<Release> {
+export async function installChartRbac(afterAll: Scenario["onTestFinished"], values: object = {}): Promise<Release> {
   const namespace = await newNamespace({ onTestFinished: afterAll });
   const modules = "pipelines" in values ? {} : { patches: { enabled: true } };
   // With no pod to serve it, a webhook for the whole cluster would refuse other tests' pods.

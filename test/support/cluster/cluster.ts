@@ -92,10 +92,10 @@ export async function grant(
   });
   const asAccount = admin.with({ as: `system:serviceaccount:${accountNamespace}:${account}` });
   const missing = async (): Promise<number> => (await missingRules(asAccount, rules, namespace)).length;
-  await until("the rights to take effect", async () => (await missing()) === 0);
+  await until("the RBAC rules to take effect", async () => (await missing()) === 0);
   return async () => {
     await admin.delete(kind(`${group}/v1`, `${role}Binding`), metadata);
-    await until("the rights to end", async () => (await missing()) > 0);
+    await until("the RBAC rules to end", async () => (await missing()) > 0);
   };
 }
 

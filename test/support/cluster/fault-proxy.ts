@@ -15,7 +15,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { ClusterAccess } from "../../../src/kube/config/access.ts";
 import { loopbackCertificate } from "../common/loopback-certificate.ts";
 
-export interface Seen {
+export interface RecordedRequest {
   readonly method: string;
   readonly path: string;
   readonly query: URLSearchParams;
@@ -56,8 +56,8 @@ export const status = (code: number, message = "injected"): object => ({
 
 /** A loopback proxy in front of a real API server. It records requests, and `rule` can inject faults into them. */
 export class FaultProxy {
-  readonly seen: Seen[] = [];
-  rule: (request: Seen) => Fault | undefined = () => undefined;
+  readonly seen: RecordedRequest[] = [];
+  rule: (request: RecordedRequest) => Fault | undefined = () => undefined;
   readonly access: ClusterAccess;
   readonly #upstream: ClusterAccess;
   readonly #servers: Server[];
@@ -105,11 +105,11 @@ export class FaultProxy {
     return this.#socketPairs.size;
   }
 
-  watches(plural = ""): Seen[] {
+  watches(plural = ""): RecordedRequest[] {
     return this.seen.filter(({ isWatch, path }) => isWatch && path.endsWith(plural));
   }
 
-  lists(plural: string): Seen[] {
+  lists(plural: string): RecordedRequest[] {
     return this.seen.filter(({ isList, path }) => isList && path.endsWith(`/${plural}`));
   }
 
@@ -160,7 +160,7 @@ export class FaultProxy {
     const { pathname: path, searchParams: query } = new URL(url, "https://127.0.0.1");
     const isWrite = method !== "GET" && !path.endsWith("reviews");
     const end = (): void => void response.end();
-    const seen: Seen = {
+    const seen: RecordedRequest = {
       method,
       path,
       query,

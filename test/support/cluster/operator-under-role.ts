@@ -2,7 +2,7 @@ import { type LoggingProcess, startOperator } from "../common/processes.ts";
 import { App, type JobsSeen, watchJobs } from "../migrations/app.ts";
 import { newProxy } from "../runtime/runtime.ts";
 import { helm, newNamespace, type Scenario, tokenOf, writeKubeconfig } from "./cluster.ts";
-import type { FaultProxy, Seen } from "./fault-proxy.ts";
+import type { FaultProxy, RecordedRequest } from "./fault-proxy.ts";
 
 export interface UnderRole {
   readonly namespace: string;
@@ -13,7 +13,7 @@ export interface UnderRole {
   /** Starts another operator, and waits for it to lead. */
   start(): Promise<LoggingProcess>;
   /** The operator's writes, except those for leader election. */
-  writes(): Seen[];
+  writes(): RecordedRequest[];
   /** Resolves once the operator has handled all earlier changes, which is when it has reported on a new workload. */
   settled(): Promise<unknown>;
 }
@@ -41,7 +41,7 @@ export async function underChartRole(
     await operator.logged("leading");
     return operator;
   };
-  const writes = (): Seen[] =>
+  const writes = (): RecordedRequest[] =>
     proxy.seen.filter(
       ({ isWrite, path, query, body }) =>
         isWrite && !query.has("dryRun") && !path.includes("/leases") && !body.includes("LeaderElection"),

@@ -14,24 +14,24 @@ export function interruptibly(timeoutMs: number, run: () => void): void {
 
 const hostile = ["__proto__", "constructor", "toString", "\0", "\ud800", "😀", "\r", "\n", " ", "\\", "1e999", "-0"];
 
-function piecesOf(sample: string): string[] {
+function tokensOf(sample: string): string[] {
   return sample.match(/\w+|./gs) ?? [];
 }
 
 /** Generates valid samples with a few tokens removed, replaced or added, and random sequences of their tokens. */
 export function damaged(samples: readonly string[]): fc.Arbitrary<string> {
-  const piece = fc.oneof(
-    { weight: 6, arbitrary: fc.constantFrom(...new Set(samples.flatMap(piecesOf))) },
+  const token = fc.oneof(
+    { weight: 6, arbitrary: fc.constantFrom(...new Set(samples.flatMap(tokensOf))) },
     { weight: 2, arbitrary: fc.constantFrom(...hostile, "9".repeat(20)) },
     fc.string({ unit: "binary", maxLength: 2 }),
   );
-  const edits = fc.array(fc.tuple(fc.nat(999), fc.nat(2), fc.array(piece, { maxLength: 2 })), { maxLength: 3 });
+  const edits = fc.array(fc.tuple(fc.nat(999), fc.nat(2), fc.array(token, { maxLength: 2 })), { maxLength: 3 });
   const edited = fc.tuple(fc.constantFrom(...samples), edits).map(([sample, all]) => {
-    const pieces = piecesOf(sample);
-    for (const [at, cut, added] of all) pieces.splice(at % (pieces.length + 1), cut, ...added);
-    return pieces;
+    const tokens = tokensOf(sample);
+    for (const [at, cut, added] of all) tokens.splice(at % (tokens.length + 1), cut, ...added);
+    return tokens;
   });
-  return fc.oneof({ weight: 4, arbitrary: edited }, fc.array(piece)).map((pieces) => pieces.join(""));
+  return fc.oneof({ weight: 4, arbitrary: edited }, fc.array(token)).map((tokens) => tokens.join(""));
 }
 
 export interface Stretch {

@@ -11,7 +11,7 @@ import { recordLabel } from "../../../src/runtime/targets/revert-records.ts";
 import { until } from "../../../tools/common/wait.ts";
 import type { Release } from "../cluster/chart-rbac.ts";
 import { admin, grant, newNamespace, type Scenario, unique, writeKubeconfig } from "../cluster/cluster.ts";
-import type { FaultProxy, Seen } from "../cluster/fault-proxy.ts";
+import type { FaultProxy, RecordedRequest } from "../cluster/fault-proxy.ts";
 import { newProxy, type Running, runModule } from "../runtime/runtime.ts";
 
 export const readWrite = ["get", "list", "watch", "patch"];
@@ -174,14 +174,14 @@ export class PatchFixture {
   }
 
   /** The operator's requests for the object of this name. */
-  requests(name: string, method = "PATCH"): Seen[] {
+  requests(name: string, method = "PATCH"): RecordedRequest[] {
     return this.proxy.seen.filter(
       (seen) => seen.method === method && seen.path.endsWith(`/${name}`) && !seen.query.has("dryRun"),
     );
   }
 
   /** The operator's patches that the server accepted. Another client can see a write before the proxy has the answer to it. */
-  async acceptedWrites(name: string): Promise<Seen[]> {
+  async acceptedWrites(name: string): Promise<RecordedRequest[]> {
     const sent = this.requests(name);
     await until("the answers", () => sent.every(({ open, status }) => status !== undefined || !open));
     return sent.filter(({ status }) => status === 200);

@@ -10,7 +10,7 @@ import type { OperatorOptions } from "../../../src/runtime/manager/operator.ts";
 import { until } from "../../../tools/common/wait.ts";
 import type { Release } from "../cluster/chart-rbac.ts";
 import { admin, grant, newNamespace, type Scenario, writeKubeconfig } from "../cluster/cluster.ts";
-import type { FaultProxy, Seen } from "../cluster/fault-proxy.ts";
+import type { FaultProxy, RecordedRequest } from "../cluster/fault-proxy.ts";
 import { metricValue, newProxy, type Running, runModule } from "../runtime/runtime.ts";
 
 export const allVerbs = ["get", "list", "watch", "create", "patch", "delete"];
@@ -189,12 +189,12 @@ export class OperatorFixture {
   }
 
   /** Its writes as an Operator's account. */
-  writes(): Seen[] {
+  writes(): RecordedRequest[] {
     return this.proxy.seen.filter(({ isWrite, as, query }) => isWrite && as !== undefined && !query.has("dryRun"));
   }
 
   /** Those of them that landed on a pod template. Others can read a write before its answer has come back. */
-  async rollouts(): Promise<Seen[]> {
+  async rollouts(): Promise<RecordedRequest[]> {
     await until("the writes to be answered", () => this.writes().every(({ status, open }) => status || !open));
     return this.writes().filter(({ status, body }) => status === 200 && JSON.parse(body).spec?.template !== undefined);
   }

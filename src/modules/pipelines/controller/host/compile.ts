@@ -5,11 +5,14 @@ import { messageOf } from "../../../../formats/text.ts";
 import type { FoundResource } from "../../../../kube/client/discovery.ts";
 import { UnavailableError } from "../../../../kube/errors.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import { compileController } from "../../engine/compile.ts";
-import { type Condition, compileCondition } from "../../engine/condition.ts";
-import { PipelineError } from "../../engine/contract/errors.ts";
-import type { CompileOptions, FieldPath, Program } from "../../engine/contract/types.ts";
-import { loadRegexpIfUsed } from "../../engine/expressions/operators/regexp.ts";
+import type { CompileOptions, FieldPath, Program } from "../../engine/engine.ts";
+import {
+  type Condition,
+  compileCondition,
+  compileController,
+  loadRegexpIfUsed,
+  PipelineError,
+} from "../../engine/engine.ts";
 import type { ControllerConfig, KindRef, SourceConfig } from "../../spec/parse.ts";
 
 export interface CompiledController {

@@ -3,7 +3,7 @@ import type { KubeObject } from "../../../../kube/objects/object.ts";
 import { originOf } from "../../../../runtime/log.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import { PipelineError } from "../../engine/contract/errors.ts";
+import { PipelineError } from "../../engine/engine.ts";
 import type { SharedBudget } from "../../observe/cache/memory-budget.ts";
 import type { SourceCaches } from "../../observe/cache/source-caches.ts";
 import { ViewAccess } from "../../observe/view-access.ts";

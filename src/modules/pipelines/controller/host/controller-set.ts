@@ -2,7 +2,7 @@ import { hashJson } from "../../../../formats/hash.ts";
 import { sameJson } from "../../../../formats/json.ts";
 import { groupOf } from "../../../../kube/objects/object.ts";
 import type { WrittenKind } from "../../api/schema.ts";
-import { dialects } from "../../engine/contract/dialect.ts";
+import { dialects } from "../../engine/engine.ts";
 import { type ControllerConfig, namespacesNamedBy, parseController } from "../../spec/parse.ts";
 import type { ControllerMetrics } from "../../status/metrics.ts";
 import { type ControllerHost, ControllerLifecycle } from "./controller-lifecycle.ts";

@@ -6,7 +6,7 @@ import { done, type ReconcileResult } from "../../../../runtime/queue/result.ts"
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import { ownerKey, readAnnotations } from "../../api/ownership-annotation.ts";
 import { viewRules } from "../../decide/rules.ts";
-import type { FieldPath } from "../../engine/contract/types.ts";
+import type { FieldPath } from "../../engine/engine.ts";
 import { SharedBudget } from "../../observe/cache/memory-budget.ts";
 import { SourceCaches } from "../../observe/cache/source-caches.ts";
 import type { ViewPermission } from "../../observe/view-access.ts";

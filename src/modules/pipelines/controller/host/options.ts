@@ -5,7 +5,7 @@ import type { EventReport } from "../../../../runtime/status/events.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { ControllerSpec, WrittenKind } from "../../api/schema.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
-import type { CompileOptions } from "../../engine/contract/types.ts";
+import type { CompileOptions } from "../../engine/engine.ts";
 import type { Clock } from "../../observe/clock.ts";
 import type { MetricsFactory } from "../../status/metrics.ts";
 import type { Views } from "../../views/store.ts";

@@ -7,7 +7,7 @@ import { metadataProblem } from "../../decide/fields/ownership-metadata.ts";
 import { locate } from "../../decide/rows/locate.ts";
 import { type BatchCause, RowTable } from "../../decide/rows/row-table.ts";
 import { secretValuesOf } from "../../decide/rows/secret-data.ts";
-import type { FieldPath, RowChange } from "../../engine/contract/types.ts";
+import type { FieldPath, RowChange } from "../../engine/engine.ts";
 import { TargetWatch } from "../../observe/target-watch.ts";
 import { ObjectReconciler } from "./object-reconciler.ts";
 import type { NativeTargetOptions } from "./options.ts";

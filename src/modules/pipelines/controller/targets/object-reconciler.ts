@@ -20,7 +20,7 @@ import { possibleOwners } from "../../decide/creation-cycles.ts";
 import type { Intent, Observed } from "../../decide/object.ts";
 import type { Plan } from "../../decide/plan.ts";
 import { type DesiredObject, mayCreate, type RowTable, sourcesOf } from "../../decide/rows/row-table.ts";
-import type { FieldPath } from "../../engine/contract/types.ts";
+import type { FieldPath } from "../../engine/engine.ts";
 import { fieldsKeptOf } from "../../observe/cache/trimmed-objects.ts";
 import type { TargetWatch } from "../../observe/target-watch.ts";
 import type { NativeTargetOptions } from "./options.ts";

@@ -5,7 +5,7 @@ import type { SourceObject } from "../../api/objects.ts";
 import type { Ownership } from "../../api/ownership.ts";
 import { type Plan, planTarget, type Rules } from "../../decide/plan.ts";
 import { RowTable, sourcesOf } from "../../decide/rows/row-table.ts";
-import type { FieldPath, RowChange } from "../../engine/contract/types.ts";
+import type { FieldPath, RowChange } from "../../engine/engine.ts";
 import type { TargetConfig } from "../../spec/parse.ts";
 import { type View, type ViewChange, type ViewObject, viewKey } from "../../views/store.ts";
 import type { TargetOptions } from "./options.ts";
