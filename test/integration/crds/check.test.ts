@@ -1,17 +1,17 @@
-import { canonicalJson } from "../../../src/formats/json.ts";
-import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
-import { integer, kept, object, ruled, text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
-import { kubernetesMinor } from "../../../tools/programs/versions.ts";
-import { attempt, run } from "../../../tools/common/shell.ts";
-import { until } from "../../../tools/common/wait.ts";
-import { access, admin, helm, kubectl, newAccount, writeKubeconfig } from "../../support/cluster/cluster.ts";
-import { keelson } from "../../support/common/processes.ts";
-import { Widgets } from "../../support/crds/crds.ts";
-import { pruneAndDefault } from "../../../src/modules/crds/schema/prune.ts";
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
+import { canonicalJson } from "../../../src/formats/json.ts";
+import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
+import { integer, kept, object, ruled, text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
+import { pruneAndDefault } from "../../../src/modules/crds/schema/prune.ts";
+import { attempt, run } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { kubernetesMinor } from "../../../tools/programs/versions.ts";
+import { access, admin, helm, kubectl, newAccount, writeKubeconfig } from "../../support/cluster/cluster.ts";
+import { keelson } from "../../support/common/processes.ts";
+import { Widgets } from "../../support/crds/crds.ts";
 
 const touched = ({ findings }) =>
   findings.flatMap(({ severity, rule, objects = [] }) =>

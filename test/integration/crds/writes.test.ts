@@ -1,14 +1,14 @@
+import { describe, expect, test } from "vitest";
 import { hasCode } from "../../../src/kube/errors.ts";
 import { integer, kept, object, ruled, text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { Crd } from "../../../src/modules/crds/api/crd.ts";
 import { pathText } from "../../../src/modules/crds/api/path.ts";
+import { describeAffected } from "../../../src/modules/crds/report/render.ts";
+import { evaluateRule } from "../../../src/modules/crds/schema/cel/evaluate.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { admin, kubectl } from "../../support/cluster/cluster.ts";
 import { Widgets } from "../../support/crds/crds.ts";
 import { tightenings } from "../../support/crds/tightenings.ts";
-import { describeAffected } from "../../../src/modules/crds/report/render.ts";
-import { evaluateRule } from "../../../src/modules/crds/schema/cel/evaluate.ts";
-import { describe, expect, test } from "vitest";
 
 const firstSeed = Number(process.env.KEELSON_SEED ?? 1);
 const seeds = Array.from({ length: Number(process.env.KEELSON_ROUNDS ?? 1) }, (_, round) => firstSeed + round);
