@@ -114,7 +114,7 @@ export class Composer {
     const entries = Array.isArray(filled) ? filled.slice() : filled;
     const node = this.#blanks > blanksBefore && isEmpty(entries) ? blank : entries;
     this.#depth -= 1;
-    if (!Array.isArray(entries)) this.#mergedKeys.delete(entries);
+    if (this.#mergedKeys.size > 0 && !Array.isArray(entries)) this.#mergedKeys.delete(entries);
     if (anchor !== undefined && this.#anchors.get(anchor) === "open") {
       const length = this.#cursor.offset + this.#aliasedLength - start;
       this.#anchors.set(anchor, {

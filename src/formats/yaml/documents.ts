@@ -176,24 +176,27 @@ const pastingMistakes = [
   [/(?:^ *|[:-])\u00a0/, "a no-break space; use a plain one"],
 ] as const;
 
+const maxLinesBack = 20;
+
 function commonMistake(text: string, { line, column, problem }: YamlError): YamlError | undefined {
-  const [previous = "", current = ""] = linesEndingAt(text, line);
-  if (column > 1 && current.startsWith("{{", column - 2)) return new YamlError(line, column, unrenderedTemplate);
-  // A line with such a mistake often reads as the start of a string, and the error then comes on the next line.
-  const suspects = problem.startsWith("unexpected colon") ? [current, previous] : [current];
-  for (const [linesBack, suspect] of suspects.entries()) {
+  const lines = linesBackFrom(text, line);
+  if (column > 1 && lines[0]?.startsWith("{{", column - 2)) return new YamlError(line, column, unrenderedTemplate);
+  // A line with such a mistake often starts an unquoted string, which runs on until the colon of the next key.
+  const mayStartEarlier = /^(?:unexpected colon|a key and its colon)/.test(problem);
+  for (const [linesBack, suspect] of lines.entries()) {
     for (const [pattern, mistake] of pastingMistakes) {
       const match = pattern.exec(suspect);
       if (match) return new YamlError(line - linesBack, match.index + 1, mistake);
     }
+    if (!mayStartEarlier || (linesBack > 0 && /:(?: |$)/.test(suspect))) break;
   }
   return undefined;
 }
 
-/** The line before `line`, and `line` itself. */
-function linesEndingAt(text: string, line: number): string[] {
+/** The text of `line`, and then that of the lines before it. */
+function linesBackFrom(text: string, line: number): string[] {
+  const count = Math.min(line, maxLinesBack);
   let start = 0;
-  for (let skipped = 2; skipped < line; skipped += 1) start = text.indexOf("\n", start) + 1;
-  const lines = text.slice(start).split("\n", 2);
-  return line === 1 ? ["", ...lines] : lines;
+  for (let skipped = 0; skipped < line - count; skipped += 1) start = text.indexOf("\n", start) + 1;
+  return text.slice(start).split("\n", count).reverse();
 }

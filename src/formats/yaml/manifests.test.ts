@@ -115,6 +115,8 @@ test.each([
   ["%YAML 1.1\n---\nkind: hunter2", /^a\.yaml:1:1: .*directive/],
   ["```yaml\nkind: hunter2\n```", /^a\.yaml:1:1: .*Markdown fence/],
   ['// hunter2\n{"kind": "A"}', /^a\.yaml:1:1: .*must start with #/],
+  ['// hunter2\n{\n  "kind": "A"\n}', /^a\.yaml:1:1: .*must start with #/],
+  ['{\n  "a": 1,\n  // hunter2\n  "kind": "A"\n}', /^a\.yaml:3:1: .*must start with #/],
   ["kind:\u00a0hunter2\nb: 1", /^a\.yaml:1:5: .*no-break space/],
   ["kind: A\n---\nhunter2", /^a\.yaml:3: not a Kubernetes object/],
 ])("the error for %j names the place and quotes nothing", expectRefusal);

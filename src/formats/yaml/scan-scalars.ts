@@ -55,6 +55,9 @@ function scanEmptyLines(cursor: Cursor, indent: number): string {
 export function scanQuoted(cursor: Cursor): string {
   const start = cursor.offset;
   const quote = cursor.peek();
+  // Most quoted scalars have no escape and no line break.
+  const simple = cursor.take(quote === '"' ? /"[^"\\\n\u2028\u2029]*"/y : /'[^'\n\u2028\u2029]*'(?!')/y);
+  if (simple !== "") return simple.slice(1, -1);
   const word = quote === '"' ? /[^"\\ \t\n\u2028\u2029]*/y : /[^' \t\n\u2028\u2029]*/y;
   const pieces: string[] = [];
   cursor.advance();
