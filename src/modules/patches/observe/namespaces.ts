@@ -3,7 +3,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { Event } from "../../../kube/objects/kinds.ts";
 
-/** Whether a namespace is gone or being deleted. It asks by a dry run, which needs no right to read namespaces. */
+/** Whether a namespace is gone or being deleted. It asks by a dry run, which needs no permission to read namespaces. */
 export async function isNamespaceTerminating(client: Client, namespace: string): Promise<boolean> {
   const probe = { metadata: { namespace, name: "keelson-probe" }, involvedObject: { namespace } };
   return client.create(Event, probe, { dryRun: true }).then(
