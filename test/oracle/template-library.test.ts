@@ -1,4 +1,5 @@
 /** The deterministic library functions against real Helm. Set KEELSON_SEED for other inputs. */
+
 import { X509Certificate } from "node:crypto";
 import { mkdir, mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
@@ -15,16 +16,14 @@ import { draw, seed } from "../support/formats/kubectl-oracle.ts";
 import {
   encodingActions,
   literal,
-  oneOf,
   pathActions,
   regexActions,
-  runOf,
   semverActions,
-  spell,
   textActions,
   timeActions,
   urlActions,
 } from "../support/formats/library-inputs.ts";
+import { filled, oneOf, runOf } from "../support/formats/text-generators.ts";
 import { valueExpressions, yamlTexts } from "../support/formats/yaml-inputs.ts";
 
 /** A failure ends Helm's whole render, so each one costs a process. */
@@ -79,11 +78,11 @@ async function expectAgreement(templates: readonly string[]): Promise<void> {
   }
 }
 
-const inBraces = (actions: fc.Arbitrary<string>) => spell`{{ ${actions} }}`;
+const inBraces = (actions: fc.Arbitrary<string>) => filled`{{ ${actions} }}`;
 
 /** The wording of the error is our own. */
 const read = (reader: string, texts: fc.Arbitrary<string>) =>
-  spell`{{ $m := ${fc.constant(reader)} ${texts.map(literal)} }}{{ if hasKey $m "Error" }}refused{{ else }}{{ toJson $m }}{{ end }}`;
+  filled`{{ $m := ${fc.constant(reader)} ${texts.map(literal)} }}{{ if hasKey $m "Error" }}refused{{ else }}{{ toJson $m }}{{ end }}`;
 
 /** We refuse a key such as null where it stands. Go overlooks one in a value that a later duplicate replaces. */
 function hasOnlyJsonKeys(text: string): boolean {
@@ -96,8 +95,8 @@ function hasOnlyJsonKeys(text: string): boolean {
 }
 
 const jsonTexts = fc.oneof(
-  spell`{"k":${fc.json({ maxDepth: 2, stringUnit: "binary" })}}`,
-  spell`{"k": ${runOf(oneOf(String.raw`1 - 0 . e 1e999 " "\ud800" "\/" , "k": [ ] null`, " "), 3)}}`,
+  filled`{"k":${fc.json({ maxDepth: 2, stringUnit: "binary" })}}`,
+  filled`{"k": ${runOf(oneOf(String.raw`1 - 0 . e 1e999 " "\ud800" "\/" , "k": [ ] null`, " "), 3)}}`,
   oneOf("null [] 1 {}x", ""),
 );
 
@@ -112,9 +111,13 @@ test.each([
   ["regular expressions", inBraces(regexActions), 1500],
   ["versions", inBraces(semverActions), 2000],
   ["times and durations", inBraces(timeActions), 2000],
-  ["toYaml", spell`{{ toYaml ${valueExpressions} }}`, 1200],
-  ["toJson and its kin", spell`{{ ${oneOf("toJson toPrettyJson toRawJson mustToJson")} ${valueExpressions} }}`, 300],
-  ["toToml", spell`{{ toToml (dict "k" ${tomlValues} "z" nil "t" ${tomlValues}) }}`, 300],
+  ["toYaml", filled`{{ toYaml ${valueExpressions} }}`, 1200],
+  [
+    "toJson and its variants",
+    filled`{{ ${oneOf("toJson toPrettyJson toRawJson mustToJson")} ${valueExpressions} }}`,
+    300,
+  ],
+  ["toToml", filled`{{ toToml (dict "k" ${tomlValues} "z" nil "t" ${tomlValues}) }}`, 300],
   ["fromYaml", read("fromYaml", yamlTexts.filter(hasOnlyJsonKeys)), 2500],
   ["fromJson", read("fromJson", jsonTexts), 400],
 ])("%s: the same bytes as Helm, and the same failures", async (_, templates, count) => {

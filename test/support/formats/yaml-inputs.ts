@@ -1,6 +1,8 @@
 /** Model-written generators of YAML text, valid or nearly so, and of values to write. */
+
 import fc from "fast-check";
-import { literal, oneOf, runOf, spell } from "./library-inputs.ts";
+import { literal } from "./library-inputs.ts";
+import { filled, oneOf, runOf } from "./text-generators.ts";
 
 type Texts = fc.Arbitrary<string>;
 
@@ -15,10 +17,10 @@ const lineBreak = oneOf("\n", "\n ", "\n  ", "\n    ", "\n\n      ", " \n     ",
 const inQuotes = (pieces: Texts): Texts => runOf(fc.oneof(pieces, oneOf("a b #", " ", "\t", ": "), lineBreak), 4);
 const inline = fc.oneof(
   { weight: 5, arbitrary: scalar },
-  spell`"${inQuotes(oneOf(String.raw`\n \t \" \\ \x41 \u00e9 \U0001F600 \_ \0 '`, "\\\n  ", "\\ ", "\u2028"))}"`,
-  spell`'${inQuotes(oneOf("'' \\ \""))}'`,
-  spell`${scalar}${lineBreak}${scalar}`,
-  spell`${oneOf("&p &q !!str !!int !!float !!bool !!null !own !")} ${scalar}`,
+  filled`"${inQuotes(oneOf(String.raw`\n \t \" \\ \x41 \u00e9 \U0001F600 \_ \0 '`, "\\\n  ", "\\ ", "\u2028"))}"`,
+  filled`'${inQuotes(oneOf("'' \\ \""))}'`,
+  filled`${scalar}${lineBreak}${scalar}`,
+  filled`${oneOf("&p &q !!str !!int !!float !!bool !!null !own !")} ${scalar}`,
   oneOf("*p *q *p *q", "!!binary w6k="),
 );
 // No two of these become one JSON key, as Go would then keep either at random.
@@ -28,34 +30,34 @@ const gap = fc.oneof({ weight: 5, arbitrary: fc.constant(" ") }, oneOf("\t", " #
 function flow(depth: number): Texts {
   if (depth === 0) return inline;
   const inner = flow(depth - 1);
-  const pair = spell`${key}:${gap}${inner}`;
+  const pair = filled`${key}:${gap}${inner}`;
   return fc.oneof(
     inline,
-    spell`[${runOf(spell`${gap}${fc.oneof(inner, inner, pair)}`, 3, ",")}${oneOf(",", "", "", " ")}]`,
-    spell`{${runOf(spell`${gap}${fc.oneof(pair, pair, pair, key, spell`? ${pair}`)}`, 3, ",")}}`,
+    filled`[${runOf(filled`${gap}${fc.oneof(inner, inner, pair)}`, 3, ",")}${oneOf(",", "", "", " ")}]`,
+    filled`{${runOf(filled`${gap}${fc.oneof(pair, pair, pair, key, filled`? ${pair}`)}`, 3, ",")}}`,
   );
 }
 
 function block(depth: number, margin: string): Texts {
-  const line = spell`\n${oneOf("", ...Array<string>(5).fill(`${margin}  `))}${oneOf("text #x -", "", " more", "\ttab", "end ")}`;
+  const line = filled`\n${oneOf("", ...Array<string>(5).fill(`${margin}  `))}${oneOf("text #x -", "", " more", "\ttab", "end ")}`;
   const leaf = fc.oneof(
-    { weight: 4, arbitrary: spell` ${flow(2)}${oneOf("", "", "", " # note", "\n")}` },
-    spell` ${oneOf("| > |- >- |+ >+ |2 >1-", "| # note")}${runOf(line, 4)}`,
+    { weight: 4, arbitrary: filled` ${flow(2)}${oneOf("", "", "", " # note", "\n")}` },
+    filled` ${oneOf("| > |- >- |+ >+ |2 >1-", "| # note")}${runOf(line, 4)}`,
   );
   if (depth === 0) return leaf;
   const start = fc.constant(`\n${margin}`);
   const inner = block(depth - 1, `${margin}  `);
-  const entries = (entry: Texts): Texts => spell`${oneOf("", "", "", " &p", " !!map")}${runOf(entry, 3)}`;
+  const entries = (entry: Texts): Texts => filled`${oneOf("", "", "", " &p", " !!map")}${runOf(entry, 3)}`;
   return fc.oneof(
     leaf,
-    entries(spell`${start} ${key}:${inner}`),
-    entries(spell`${start}-${inner}`),
-    entries(spell`${start} -${inner.map((text) => text.replace(/^\n +/, " "))}`),
-    entries(spell`${start} ? ${key}${start} :${inner}`),
+    entries(filled`${start} ${key}:${inner}`),
+    entries(filled`${start}-${inner}`),
+    entries(filled`${start} -${inner.map((text) => text.replace(/^\n +/, " "))}`),
+    entries(filled`${start} ? ${key}${start} :${inner}`),
   );
 }
 
-const body = spell`p: &p {a: 1, z: 2}\nq: &q text\nk:${block(3, "")}`;
+const body = filled`p: &p {a: 1, z: 2}\nq: &q text\nk:${block(3, "")}`;
 const damage = oneOf("- : ? , [ ] { } # & * ! | > ' \" @", "", " ", "\n", "\t", ": ", "- ");
 
 /** Half of the texts get one typo, somewhere after their key `k`. */
@@ -71,12 +73,12 @@ function sometimesDamaged(texts: Texts): Texts {
 
 /** The root is a map in the first column, so no text can follow it unread. */
 export const yamlTexts: Texts = sometimesDamaged(
-  spell`${oneOf("", "", "---\n", "# top\n", "%YAML 1.1\n---\n")}${body}${oneOf("", "\n", "\nlast: 1\n", "\n---\nb: 2", "\n...\n")}`,
+  filled`${oneOf("", "", "---\n", "# top\n", "%YAML 1.1\n---\n")}${body}${oneOf("", "\n", "\nlast: 1\n", "\n---\nb: 2", "\n...\n")}`,
 );
 
 const numberForm = fc.oneof(
   numberLike,
-  spell`${oneOf("- +", "", "")}${oneOf("0 0o 0O 0x 0X 0b 0B . 0. 1e 1E- 1.e+", "")}${runOf(oneOf("0 1 1 7 8 _ F"), 4)}`,
+  filled`${oneOf("- +", "", "")}${oneOf("0 0o 0O 0x 0X 0b 0B . 0. 1e 1E- 1.e+", "")}${runOf(oneOf("0 1 1 7 8 _ F"), 4)}`,
 );
 const tag = oneOf("!!int !!float !!str !!bool !!null !!timestamp !!binary ! !own !!%69nt !<tag:yaml.org,2002:float>");
 const mergeEntry = oneOf("", "a: 3", "b: 4", "z: 5", "<<: *p", "<<: *r", "<<: [*p, *r]", "<<: [*r, {a: 6}]", "'<<': 7");
@@ -85,16 +87,16 @@ const continuation = oneOf("\n", "\n ", "\n  ", "\n    ", "\n\n", " ");
 
 /** Each kind of text on which YAML readers differ, as the fields of one object. */
 export const manifestFields: Readonly<Record<string, Texts>> = {
-  numbers: spell`k: ${numberForm}\nl:\n  ? ${numberForm}\n  : 1`,
-  tags: spell`k: ${tag} ${fc.oneof(numberForm, scalar, spell`"${scalar}"`, oneOf("4oI= 8J+Y w6k= [1] {a}"))}`,
-  merges: spell`p: &p {a: 1, z: 1}\nr: &r {a: 2, b: 2, <<: {z: 2}}\nk:\n  ${runOf(mergeEntry, 4, "\n  ")}`,
-  "continuation lines": spell`k:\n  l: ${fc.oneof(
-    spell`[${continuation}a,${comment}${continuation}"b"${comment}${continuation}]`,
-    spell`{a:${continuation}1,${continuation}b: c${continuation}d}`,
-    spell`"a${continuation}b\\${continuation}c"`,
-    spell`'a${continuation}# b'`,
+  numbers: filled`k: ${numberForm}\nl:\n  ? ${numberForm}\n  : 1`,
+  tags: filled`k: ${tag} ${fc.oneof(numberForm, scalar, filled`"${scalar}"`, oneOf("4oI= 8J+Y w6k= [1] {a}"))}`,
+  merges: filled`p: &p {a: 1, z: 1}\nr: &r {a: 2, b: 2, <<: {z: 2}}\nk:\n  ${runOf(mergeEntry, 4, "\n  ")}`,
+  "continuation lines": filled`k:\n  l: ${fc.oneof(
+    filled`[${continuation}a,${comment}${continuation}"b"${comment}${continuation}]`,
+    filled`{a:${continuation}1,${continuation}b: c${continuation}d}`,
+    filled`"a${continuation}b\\${continuation}c"`,
+    filled`'a${continuation}# b'`,
   )}${comment}`,
-  "block scalars": spell`k:${block(0, "")}`.map((text) => text.replaceAll("*", "")),
+  "block scalars": filled`k:${block(0, "")}`.map((text) => text.replaceAll("*", "")),
   "nested values": body,
   typos: sometimesDamaged(body),
 };
@@ -110,19 +112,19 @@ export function manifestFiles(object: Readonly<Record<string, string>>): Texts {
   const document = fc.oneof(
     {
       weight: 4,
-      arbitrary: spell`${fc.constant(fields.join(""))}k: ${oneOf("1", "|\n  a", "|+\n  a\n", ">\n  a\n  ", "a # c", '"a\n---\nb"')}`,
+      arbitrary: filled`${fc.constant(fields.join(""))}k: ${oneOf("1", "|\n  a", "|+\n  a\n", ">\n  a\n  ", "a # c", '"a\n---\nb"')}`,
     },
     oneOf("1.0 -0 1e21 18446744073709551615 9007199254740993", '"a\x85 \u2028 b"').map(
       (value) => `${JSON.stringify(object).slice(0, -1)},\n"k": ${value}}`,
     ),
   );
-  const withBom = spell`${oneOf("\ufeff", ...Array<string>(9).fill(""))}${document}`;
-  const first = spell`${fc.oneof(fc.constant(""), spell`${separator}\n`)}${withBom}`;
+  const withBom = filled`${oneOf("\ufeff", ...Array<string>(9).fill(""))}${document}`;
+  const first = filled`${fc.oneof(fc.constant(""), filled`${separator}\n`)}${withBom}`;
   const last = oneOf("", "", "\n", "\n---", "\n...\n", "\n# c");
   return fc
     .tuple(
       first,
-      fc.array(spell`\n${separator}\n${withBom}`, { maxLength: 2 }),
+      fc.array(filled`\n${separator}\n${withBom}`, { maxLength: 2 }),
       last,
       oneOf("\n \n \n \r\n \r\n \r \r\r\n"),
     )
@@ -148,14 +150,14 @@ const specialCharacter = oneOf(
 const sentence = (extra: Texts): Texts =>
   runOf(fc.oneof({ weight: 30, arbitrary: fc.constantFrom("a ", "some ", "lengthy-word ", "é ", "x") }, extra), 45);
 const text = fc
-  .oneof(scalar, runOf(specialCharacter, 5), sentence(specialCharacter), spell`${sentence(oneOf("' :", "  "))}.`)
+  .oneof(scalar, runOf(specialCharacter, 5), sentence(specialCharacter), filled`${sentence(oneOf("' :", "  "))}.`)
   .map(literal);
 const number = fc.oneof(
   oneOf("0 -1 1000000 9007199254740993 1.0 -0.0 0.1 1e6 1234567.5 1e-4 1e-5 1e-7 1e18 1e19 1e20 1e21 -1e19"),
   fc.double({ noNaN: true, noDefaultInfinity: true }).map((value) => value.toExponential()),
 );
 // Go's order is not transitive where digits meet letters, and its result then varies; these stay clear of that.
-const sortedKey = spell`${oneOf("a B é _ a-", "")}${oneOf("0 1 01 9 10 010 100 101 19", "")}`.map(literal);
+const sortedKey = filled`${oneOf("a B é _ a-", "")}${oneOf("0 1 01 9 10 010 100 101 19", "")}`.map(literal);
 
 function value(depth: number): Texts {
   const leaf = fc.oneof({ weight: 4, arbitrary: text }, number, oneOf("true nil (list) (dict)"));
@@ -163,9 +165,9 @@ function value(depth: number): Texts {
   const inner = value(depth - 1);
   return fc.oneof(
     leaf,
-    spell`(list ${runOf(inner, 3, " ")})`,
-    spell`(dict ${runOf(spell`${text} ${inner}`, 2, " ")})`,
-    spell`(dict ${runOf(spell`${sortedKey} ${inner}`, 4, " ")})`,
+    filled`(list ${runOf(inner, 3, " ")})`,
+    filled`(dict ${runOf(filled`${text} ${inner}`, 2, " ")})`,
+    filled`(dict ${runOf(filled`${sortedKey} ${inner}`, 4, " ")})`,
   );
 }
 
