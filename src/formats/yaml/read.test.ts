@@ -1,10 +1,10 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
 import { fuzzing } from "../../../test/support/common/fuzzing.ts";
 import { oneOf, runOf } from "../../../test/support/formats/text-generators.ts";
 import { yamlTexts } from "../../../test/support/formats/yaml-inputs.ts";
 import { parseJson, stringifyJson } from "../json.ts";
 import { parseGoYaml, YamlError } from "./read.ts";
-import fc from "fast-check";
-import { expect, test } from "vitest";
 
 test.each<[string, unknown]>([
   ["[y, Yes, ON, n, No, off, yEs]", [true, true, true, false, false, false, "yEs"]],

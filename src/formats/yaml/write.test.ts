@@ -1,10 +1,10 @@
+import fc from "fast-check";
+import { expect, test } from "vitest";
 import { fuzzing } from "../../../test/support/common/fuzzing.ts";
 import { oneOf, runOf } from "../../../test/support/formats/text-generators.ts";
 import type { Json } from "../json.ts";
 import { parseGoYaml } from "./read.ts";
 import { writeGoYaml } from "./write.ts";
-import fc from "fast-check";
-import { expect, test } from "vitest";
 
 function written(value: Json): string {
   const pieces: string[] = [];
