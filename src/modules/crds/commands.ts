@@ -1,10 +1,9 @@
 /** What the command line uses of this module. Each command's code is loaded when it is first called. */
 
-export { Crd, crdIn } from "./api/crd.ts";
+export { Crd } from "./api/crd.ts";
 export { parseWaiver, type Report, type Severity, type Waiver } from "./api/finding.ts";
 export type { Capabilities, InputFiles, InputReader, RenderContext } from "./api/input.ts";
 export type { Outcome, Overrides } from "./decide/stop.ts";
-export { diffCrd } from "./diff/diff.ts";
 export type { ReleaseChoice } from "./helm/release-finder.ts";
 export { reportAsData as asData, reportAsMarkdown as asMarkdown, reportAsText as asText } from "./report/render.ts";
 
@@ -23,3 +22,5 @@ export const selectCrds = lazy(async () => (await import("./commands/backup.ts")
 export const saveBackup = lazy(async () => (await import("./commands/backup.ts")).saveBackup);
 export const openBackup = lazy(async () => (await import("./backup/format.ts")).openBackup);
 export const restoreBackup = lazy(async () => (await import("./commands/restore.ts")).restore);
+export const inspectInstalledCrd = lazy(async () => (await import("./commands/doctor.ts")).inspectInstalledCrd);
+export const prepareGuardProbe = lazy(async () => (await import("./commands/doctor.ts")).prepareGuardProbe);

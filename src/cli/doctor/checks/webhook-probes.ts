@@ -5,7 +5,7 @@ import { versionPath } from "../../../kube/client/paths.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { Pod, type WebhookConfiguration } from "../../../kube/objects/kinds.ts";
 import type { Resource } from "../../../kube/objects/object.ts";
-import { Crd } from "../../../modules/crds/commands.ts";
+import { prepareGuardProbe } from "../../../modules/crds/commands.ts";
 import { gateProbeAnnotations } from "../../../modules/migrations/commands.ts";
 import { injectProbeAnnotations } from "../../../modules/patches/commands.ts";
 import { probeEviction } from "../../../modules/redkey/commands.ts";
@@ -14,8 +14,6 @@ import type { Install } from "./install.ts";
 
 export type Webhook = NonNullable<WebhookConfiguration["webhooks"]>[number];
 type Probe = () => Promise<unknown>;
-
-const dryRun = { dryRun: true };
 
 export const webhookPaths = ["/migration-gate", "/inject", "/crd-guard", "/redkey-eviction"];
 const probeName = "keelson-probe";
@@ -29,7 +27,10 @@ export async function probeFor(
 ): Promise<Probe | string> {
   const home = webhook.clientConfig.service?.namespace;
   const annotations = { [probeKey]: home === undefined ? path : `${path}@${home}` };
-  if (path === "/crd-guard") return guardProbe(client, annotations, owners);
+  if (path === "/crd-guard") {
+    const groups = owners.flatMap(({ flags }) => flags?.crdGuardGroups ?? []);
+    return (await prepareGuardProbe(client, groups, annotations)) ?? "there is no CRD that it is known to guard";
+  }
 
   const resource = path === "/inject" ? await createdResource(client, webhook) : Pod;
   if (resource === undefined) return "the cluster serves no resource whose creation it selects";
@@ -39,19 +40,7 @@ export async function probeFor(
   const optIn = path === "/inject" ? await injectProbeAnnotations() : gateProbeAnnotations(webhook);
   const labels = labelsFor(webhook.objectSelector as LabelSelector | undefined);
   const metadata = { namespace, name: probeName, labels, annotations: { ...annotations, ...optIn } };
-  return () => client.create(resource, { metadata }, dryRun);
-}
-
-/** The guard hears only of changes to a spec. This one would be harmless even if it were real. */
-async function guardProbe(client: Client, annotations: Labels, owners: readonly Install[]): Promise<Probe | string> {
-  const groups = owners.flatMap(({ flags }) => flags?.crdGuardGroups ?? []);
-  const all = await client.list(Crd, { metadataOnly: true });
-  const named = all.find(({ metadata }) => groups.includes(metadata.name.replace(/^[^.]*\./, "")));
-  const crd = named && (await client.get(Crd, named.metadata));
-  if (crd === undefined) return "there is no CRD that it is known to guard";
-  const categories = [...(crd.spec.names.categories ?? []), "keelson-probe"];
-  const change = { metadata: { annotations }, spec: { names: { categories } } };
-  return () => client.patch(Crd, crd.metadata, "merge", change, dryRun);
+  return () => client.create(resource, { metadata }, { dryRun: true });
 }
 
 /** A resource whose creation the webhook's rules match. */
