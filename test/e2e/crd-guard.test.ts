@@ -7,7 +7,7 @@ import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.
 import { until } from "../../tools/common/wait.ts";
 import { admin, cluster, helm } from "../support/cluster/cluster.ts";
 import { installKeelson } from "../support/cluster/installed.ts";
-import { conversionBy, spare, v1, v2 } from "../support/crds/conversion.ts";
+import { conversionBy, nonStorage, v1, v2 } from "../support/crds/conversion.ts";
 import { succeeds, Widgets } from "../support/crds/crds.ts";
 
 /** It renames size to capacity and back, and drops every other field. */
@@ -60,7 +60,7 @@ test("the guard as a pod with its own certificate denies a loss by a schema, or 
   );
   await expect(widgets.install(widgets.crd({ size: text }))).rejects.toThrow("would erase spec.legacy");
 
-  const stored = widgets.versioned([spare(v1), v2], { conversion });
+  const stored = widgets.versioned([nonStorage(v1), v2], { conversion });
   const report = await until("the webhook", async () => {
     const checked = await widgets.report(stored);
     return checked.unverified.length === 0 && checked;

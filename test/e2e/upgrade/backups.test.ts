@@ -6,12 +6,12 @@ import { attempt } from "../../../tools/common/shell.ts";
 import { previousRelease } from "../../../tools/release/previous.ts";
 import { admin, cluster } from "../../support/cluster/cluster.ts";
 import { succeeds } from "../../support/crds/crds.ts";
-import { backUpIn, deleteCrds, family, ownedBy, restoreFrom, withOwned } from "../../support/crds/restores.ts";
+import { backUpIn, deleteCrds, createFamily, ownedBy, restoreFrom, withOwned } from "../../support/crds/restores.ts";
 
 test("a backup of the previous release restores, and that release restores a new one whole or not at all", async (t) => {
   const main = join(await previousRelease(), "dist/main.js");
   const previous = (...args) => attempt(process.execPath, [main, "crd", ...args, "--kubeconfig", cluster.kubeconfig]);
-  const { widgets, parts, partsName, ref } = await family(t, "widget-operator");
+  const { widgets, parts, partsName, ref } = await createFamily(t, "widget-operator");
   const { stdout } = await succeeds(previous("backup", "--group", widgets.group, "--backup-dir", widgets.folder));
   await deleteCrds(partsName, widgets.name);
   await succeeds(restoreFrom(stdout.trim()));

@@ -97,7 +97,7 @@ function convert(model, mode, object, to) {
 }
 
 /** Resolves to whether the change was applied. */
-async function play(widgets, server, models, { shapes: first, second, webhook, before, change, objects }, run) {
+async function runChange(widgets, server, models, { shapes: first, second, webhook, before, change, objects }, run) {
   const spec = Object.fromEntries(fields.map((key, at) => [key, first[at]]));
   const oldest = {
     storage: "v1",
@@ -210,7 +210,7 @@ test("whenever apply succeeds with no waiver, every value can still be read afte
   });
   const outcomes = [];
   await inParallel(fc.sample(history, { seed, numRuns: runs }), async (one, run) => {
-    outcomes.push(await play(widgets, server, models, one, run));
+    outcomes.push(await runChange(widgets, server, models, one, run));
   });
   const applied = outcomes.filter(Boolean).length;
   console.log(`${applied} of ${runs} changes were applied, and the others stopped`);

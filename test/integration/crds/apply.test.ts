@@ -157,13 +157,13 @@ describe.concurrent("keelson crd apply", () => {
     return { widgets, result };
   }
 
-  test("puts the CRD back if a value that it would erase arrives after the backup, and the value too", async (t) => {
+  test("rolls back, and rewrites the value, if a value that it would erase is written after the backup", async (t) => {
     const { widgets, result } = await raced(t);
     const { spec, status } = await widgets.get("w");
     expect([result.code, spec, status]).toEqual([1, { a: "y", b: "hunter2" }, { id: "hunter2" }]);
   });
 
-  test("puts the CRD back even if the backup can no longer be added to", async (t) => {
+  test("rolls back even if the backup can no longer be added to", async (t) => {
     const widgets = await Widgets.create(t);
     await widgets.install(widgets.crd({ a: text }));
     const arrive = async () => {
@@ -176,7 +176,7 @@ describe.concurrent("keelson crd apply", () => {
     expect((await widgets.get("w")).spec).toEqual({ a: "x" });
   });
 
-  test("puts the CRD back if an object that it makes invalid arrives just before it", async (t) => {
+  test("rolls back if an object that it makes invalid is written just before the CRD", async (t) => {
     const widgets = await Widgets.create(t);
     await widgets.install(widgets.crd({ a: text }));
     const faultOf = (_, earlier) =>
@@ -247,7 +247,7 @@ describe.concurrent("keelson crd apply", () => {
     await succeeds(widgets.run("apply", widgets.crd({ a: text }), `--kubeconfig=${kubeconfig}`));
   });
 
-  test("needs no right to the objects for a new optional field, and check names a conflict", async (t) => {
+  test("needs no access to the objects for a new optional field, and check names a conflict", async (t) => {
     const widgets = await Widgets.create(t);
     const named = (shortName) => ({ names: { kind: "Widget", plural: "widgets", shortNames: [shortName] } });
     await widgets.install(widgets.crd({ a: text }));
@@ -264,7 +264,7 @@ describe.concurrent("keelson crd apply", () => {
     expect(await cli(["crd", "migrate-storage", widgets.name, "--dry-run", asCi])).toMatchObject({ code: 2 });
   });
 
-  test("saves and reports such a value if losses are allowed", async (t) => {
+  test("saves and reports a value that is written meanwhile, if losses are allowed", async (t) => {
     const { widgets, result } = await raced(t, "--allow-data-loss");
     expect(result.code).toBe(0);
     await succeeds(widgets.run("apply", widgets.crd({ a: text, b: text })));

@@ -199,7 +199,7 @@ describe.concurrent("keelson crd check", () => {
     );
   });
 
-  test("never takes a forbidden list or a dead conversion webhook for no objects", async (t) => {
+  test("reports a forbidden list or a dead conversion webhook as unverified, not as no objects", async (t) => {
     const widgets = await Widgets.create(t);
     const both = (fields) =>
       widgets.versioned([version("v1", fields), version("v1alpha1", fields, { storage: false })], deadWebhook);

@@ -8,7 +8,7 @@ import { Crd } from "../../../src/modules/crds/api/crd.ts";
 import { access, admin, adminToken, cli, kind, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { FaultProxy } from "../../support/cluster/fault-proxy.ts";
 import { keelson } from "../../support/common/processes.ts";
-import { conversionBy, lossless, lossy, spare, startWebhook, v1, v2 } from "../../support/crds/conversion.ts";
+import { conversionBy, lossless, lossy, nonStorage, startWebhook, v1, v2 } from "../../support/crds/conversion.ts";
 import { backupIn, succeeds, Widgets } from "../../support/crds/crds.ts";
 
 const spec = { size: "5Gi", legacy: "hunter2" };
@@ -21,7 +21,7 @@ async function disks(t, convert, hosts?) {
   await widgets.install(first);
   await widgets.add("w", spec);
   const both = (storage, conversion = webhook.conversion) =>
-    widgets.versioned(storage === "v1" ? [v1, spare(v2)] : [spare(v1), v2], { conversion });
+    widgets.versioned(storage === "v1" ? [v1, nonStorage(v2)] : [nonStorage(v1), v2], { conversion });
   const migrate = (...flags) => cli(["crd", "migrate-storage", widgets.name, "--backup-dir", widgets.folder, ...flags]);
   return { widgets, webhook, first, both, migrate };
 }
@@ -68,7 +68,7 @@ describe.concurrent("a conversion webhook", () => {
     expect([code, lost]).toEqual([1, ["v1 spec.legacy", "v1 spec.size", "v2 spec.capacity"]]);
   });
 
-  test("behind no Service is an error, is put back if forced, and is unverified if the input has the Service", async (t) => {
+  test("behind no Service is an error, is rolled back if forced, and is unverified if the input has the Service", async (t) => {
     const { widgets, webhook, both } = await disks(t, lossless);
     await widgets.install(both("v1"));
     const metadata = { namespace: widgets.namespace, name: "webhook" };
@@ -92,7 +92,7 @@ describe.concurrent("a conversion webhook", () => {
     expect((await widgets.get("w", "v2")).spec).toEqual({ capacity: "5Gi" });
   });
 
-  test("that the API server cannot trust is put back with its new storage version", async (t) => {
+  test("that the API server cannot trust is rolled back with its new storage version", async (t) => {
     const { widgets, webhook, both } = await disks(t, lossless, ["elsewhere.example.com"]);
     const metadata = { namespace: widgets.namespace, name: "webhook" };
     await admin.create(kind("v1", "Service"), { metadata, spec: { type: "ExternalName", externalName: "localhost" } });
@@ -152,7 +152,7 @@ describe.concurrent("a conversion webhook", () => {
         spec: { capacity: size },
       });
     await widgets.install(
-      widgets.versioned([{ ...spare(v1), served: false }, v2], { conversion: both("v2").spec.conversion }),
+      widgets.versioned([{ ...nonStorage(v1), served: false }, v2], { conversion: both("v2").spec.conversion }),
     );
     await applied("1Gi");
     const { code, stderr } = await widgets.run("apply", first);
@@ -172,9 +172,9 @@ describe.concurrent("a conversion webhook", () => {
   ])("cannot lose a value by no longer serving the only version that keeps it, %s", async ([, converts], t) => {
     const { widgets, webhook } = await disks(t, lossy);
     const conversion = converts ? webhook.conversion : undefined;
-    await widgets.install(widgets.versioned([v1, spare(v2)], { conversion }));
+    await widgets.install(widgets.versioned([v1, nonStorage(v2)], { conversion }));
     const hidden = { ...v1, served: false };
-    const next = widgets.versioned(converts ? [spare(hidden), v2] : [hidden, spare(v2)], { conversion });
+    const next = widgets.versioned(converts ? [nonStorage(hidden), v2] : [hidden, nonStorage(v2)], { conversion });
     expect(await widgets.run("apply", next, "--allow-invalid")).toMatchObject({
       code: 1,
       stdout: expect.stringMatching(/^loss.*w: spec.legacy/ms),
@@ -186,7 +186,7 @@ describe.concurrent("a conversion webhook", () => {
       throw new Error(`cannot parse ${JSON.stringify(one.spec)}`);
     });
     await widgets.install(both("v1"));
-    const narrower = { ...both("v1").spec, versions: [v1, spare(version("v2", {}))] };
+    const narrower = { ...both("v1").spec, versions: [v1, nonStorage(version("v2", {}))] };
     const results = await Promise.all(
       [both("v1"), { ...both("v1"), spec: narrower }].map((crd) => widgets.run("check", crd)),
     );

@@ -11,13 +11,13 @@ import { eventRules } from "../../../src/runtime/rbac.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { access, admin, helm, kubectl, tokenOf, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { startOperator } from "../../support/common/processes.ts";
-import { lossless, spare, startWebhook, v1, v2 } from "../../support/crds/conversion.ts";
+import { lossless, nonStorage, startWebhook, v1, v2 } from "../../support/crds/conversion.ts";
 import { Widgets } from "../../support/crds/crds.ts";
 
 const annotation = "keelson.dev/allow-data-loss";
 
 /** The chart's roles and webhook, with the operator as a process on loopback. It is in force when this resolves. */
-async function guarded(t, settings = {}) {
+async function startGuard(t, settings = {}) {
   const widgets = await Widgets.create(t);
   const { namespace, folder, group } = widgets;
   const values = {
@@ -86,7 +86,7 @@ async function guarded(t, settings = {}) {
 
 describe.concurrent("the CRD guard", () => {
   test("denies a lossy rollback, an uninstall and a collection delete, but nothing that loses no data", async (t) => {
-    const { widgets, release, annotate } = await guarded(t);
+    const { widgets, release, annotate } = await startGuard(t);
     await admin.delete(Crd, widgets, { dryRun: true });
     await widgets.add("w", { b: "hunter2" });
 
@@ -107,7 +107,7 @@ describe.concurrent("the CRD guard", () => {
   });
 
   test("admits the change whose token it printed and no other, and apply shows it the token", async (t) => {
-    const { widgets, older, annotate } = await guarded(t);
+    const { widgets, older, annotate } = await startGuard(t);
     await widgets.add("w", { a: "x", b: "x", c: "x" });
     const token = /allow-data-loss=(\w{12})/.exec(await widgets.install(older).catch(String))[1];
     expect(await widgets.report(older)).toMatchObject({
@@ -125,12 +125,14 @@ describe.concurrent("the CRD guard", () => {
   });
 
   test("denies all that check calls a loss: a scalar type for a kept field, a status, and a conversion", async (t) => {
-    const { widgets } = await guarded(t);
+    const { widgets } = await startGuard(t);
     const webhook = await startWebhook(t, lossless);
     const crd = (storage, conversion, spec = { ...kept, properties: { size: text, legacy: text } }, status = kept) => {
       const first = { ...v1, schema: { openAPIV3Schema: object({ spec, status }) } };
       const second = { ...v2, schema: { openAPIV3Schema: object({ spec: object({ capacity: text }), status: kept }) } };
-      return widgets.versioned(storage === "v1" ? [first, spare(second)] : [spare(first), second], { conversion });
+      return widgets.versioned(storage === "v1" ? [first, nonStorage(second)] : [nonStorage(first), second], {
+        conversion,
+      });
     };
     await widgets.install(crd("v1", webhook.conversion));
     await admin.create(widgets.resource(), {
@@ -156,7 +158,7 @@ describe.concurrent("the CRD guard", () => {
   });
 
   test("in warn mode only warns", async (t) => {
-    const { widgets, older } = await guarded(t, { mode: "warn" });
+    const { widgets, older } = await startGuard(t, { mode: "warn" });
     await widgets.add("w", { b: "x" });
     const applying = kubectl(["apply", "--server-side", "--force-conflicts", "--warnings-as-errors", "-f", "-"], {
       input: JSON.stringify(older),
@@ -170,7 +172,7 @@ describe.concurrent("the CRD guard", () => {
     [{ mode: "warn" }, true],
     [{}, false],
   ])("that is down with %j admits a change: %s; an annotation always", async ([settings, admits], t) => {
-    const { widgets, older, operator, annotate } = await guarded(t, settings);
+    const { widgets, older, operator, annotate } = await startGuard(t, settings);
     await widgets.add("w", { b: "x" });
     await operator.kill();
     await annotate("anything");

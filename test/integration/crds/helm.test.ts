@@ -63,7 +63,7 @@ const keep = { "helm.sh/resource-policy": "keep" };
 const settings = { apiVersion: "v1", kind: "ConfigMap", metadata: { name: "{{ .Release.Name }}-settings" } };
 
 /** A chart with a name of its own, its release `app`, and the commands of a user who has this Helm. */
-async function releasing(t, version = "helm") {
+async function helmRelease(t, version = "helm") {
   const widgets = await Widgets.create(t);
   const { namespace, folder, group } = widgets;
   const [path, chartName] = [await program(packages[version]), unique("chart")];
@@ -111,7 +111,7 @@ async function releasing(t, version = "helm") {
 
 describe.concurrent("the CRDs that helm upgrade would delete", () => {
   test.for(["helm", "helm3"])("are those that %s then deletes, and the printed fix keeps one", async (version, t) => {
-    const { crd, chart, helm, add, output, check, command, live, group, namespace } = await releasing(t, version);
+    const { crd, chart, helm, add, output, check, command, live, group, namespace } = await helmRelease(t, version);
     const hook = { "helm.sh/hook": "pre-install" };
     const staying = { "templates/stay.yaml": crd("Stay"), "templates/settings.yaml": settings };
     const templates = ["Moved", "Gone", "Empty", "Hooked", "Fixed"].map((kind) => [
@@ -148,7 +148,7 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
   });
 
   test("stop apply, which saves them if told to go on, and leaves a policy on each CRD that moves with one", async (t) => {
-    const { crd, chart, helm, add, output, command, live, group, folder } = await releasing(t);
+    const { crd, chart, helm, add, output, command, live, group, folder } = await helmRelease(t);
     const files = { "templates/a.yaml": crd("Moved"), "templates/b.yaml": crd("Gone") };
     await helm("install", "app", await chart({ ...files, "templates/c.yaml": crd("Kept", keep) }));
     await add("Moved", "Gone");
@@ -167,7 +167,7 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
   });
 
   test("are found when the chart drops all, after a failed upgrade, and not from a part of the chart", async (t) => {
-    const { crd, chart, helm, add, output, check, folder, namespace, group } = await releasing(t);
+    const { crd, chart, helm, add, output, check, folder, namespace, group } = await helmRelease(t);
     const files = { "templates/a.yaml": crd("Stay"), "templates/b.yaml": crd("Gone"), "templates/c.yaml": settings };
     const [old, bare] = [await chart(files), await chart({ "templates/c.yaml": settings })];
     await helm("install", "app", old);
@@ -204,7 +204,7 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
   });
 
   test("are judged with the release's values when the input is a chart's folder", async (t) => {
-    const { crd, chart, helm, add, check } = await releasing(t);
+    const { crd, chart, helm, add, check } = await helmRelease(t);
     const behind = (kind) => `{{- if required "set it" .Values.crds }}\n${toYaml(crd(kind))}{{- end }}\n`;
     const old = await chart({ "templates/a.yaml": behind("Stay"), "templates/b.yaml": behind("Gone") });
     await helm("install", "app", old, "--set=crds=true");
@@ -218,7 +218,7 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
   });
 
   test("are judged with the cluster's capabilities, and unverified where only CRDs are left", async (t) => {
-    const { crd, chart, helm, add, output, check } = await releasing(t);
+    const { crd, chart, helm, add, output, check } = await helmRelease(t);
     const isNew = '(semverCompare ">=1.25-0" .Capabilities.KubeVersion.Version)';
     const hasKind = '(.Capabilities.APIVersions.Has "apiextensions.k8s.io/v1/CustomResourceDefinition")';
     const staying = { "templates/a.yaml": crd("Stay"), "templates/b.yaml": crd("Other") };
@@ -237,7 +237,7 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
   });
 
   test("include none that apply has just made for the release, which Helm takes as its own", async (t) => {
-    const { crd, chart, helm, output, command, live } = await releasing(t);
+    const { crd, chart, helm, output, command, live } = await helmRelease(t);
     await helm("install", "app", await chart({ "templates/a.yaml": crd("Stay") }));
     const next = await chart({ "templates/a.yaml": crd("Stay"), "templates/b.yaml": crd("New") });
     await succeeds(command(["apply", "-"], await output(next)));
@@ -246,7 +246,7 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
   });
 
   test("are unverified where the record cannot be read, and none where Helm only rendered the chart", async (t) => {
-    const { crd, chart, helm, output, check, namespace } = await releasing(t);
+    const { crd, chart, helm, output, check, namespace } = await helmRelease(t);
     const next = await chart({ "templates/a.yaml": crd("Stay") });
     const old = await chart({ "templates/a.yaml": crd("Stay"), "templates/b.yaml": crd("Gone") });
     const [before, after] = [await output(old), await output(next)];
@@ -269,7 +269,7 @@ describe.concurrent("the CRDs that helm upgrade would delete", () => {
 
 describe.concurrent("keelson crd apply", () => {
   test("does not write a CRD that was rendered for another release, and prints the command that is right", async (t) => {
-    const { crd, chart, helm, command, namespace, group } = await releasing(t);
+    const { crd, chart, helm, command, namespace, group } = await helmRelease(t);
     const key = "cert-manager.io/inject-ca-from";
     const folder = await chart({
       "templates/a.yaml": crd("Stay", { [key]: "{{ .Release.Namespace }}/{{ .Release.Name }}-cert" }),
@@ -286,7 +286,7 @@ describe.concurrent("keelson crd apply", () => {
   });
 
   test("installs no CRD that a kustomization leaves out, and does not pass over one that is installed", async (t) => {
-    const { crd, command, folder, live } = await releasing(t);
+    const { crd, command, folder, live } = await helmRelease(t);
     const files = { "a.yaml": crd("Stay"), "b.yaml": crd("Spare"), "kustomization.yaml": { resources: ["a.yaml"] } };
     await writeFiles(folder, under("k", files));
     expect((await succeeds(command(["apply", "k"]))).stderr).toContain("Skipped spares.");

@@ -20,14 +20,14 @@ const mapped = (all, change) => Object.fromEntries(Object.entries(all).map(([nam
 const filtered = (all, isKept) => Object.fromEntries(Object.entries(all).filter(([name, one]) => isKept(name, one)));
 
 /** The fields that the server takes. Some errors hide others, so it is asked until it has none. */
-async function taken(fields, write) {
+async function acceptedFields(fields, write) {
   try {
     await write(fields);
     return fields;
   } catch (error) {
     const named = hasCode(error, 422) ? error.message.match(/\bfield\d+\b/g) : null;
     if (!named?.some((name) => name in fields)) throw error;
-    return taken(
+    return acceptedFields(
       filtered(fields, (name) => !named.includes(name)),
       write,
     );
@@ -36,14 +36,14 @@ async function taken(fields, write) {
 
 function valid(widgets, spec) {
   const metadata = { namespace: widgets.namespace, name: "trial" };
-  return taken(spec, (spec) => admin.create(widgets.resource(), { metadata, spec }, { dryRun: true }));
+  return acceptedFields(spec, (spec) => admin.create(widgets.resource(), { metadata, spec }, { dryRun: true }));
 }
 
 /** Of the fields that have a valid stored value. */
 async function validUpdates(widgets, name, stored, written) {
   const object = await widgets.add(name, await valid(widgets, stored));
   const update = (spec) => admin.update(widgets.resource(), { ...object, spec }, { dryRun: true });
-  return taken(
+  return acceptedFields(
     filtered(written, (field) => field in object.spec),
     update,
   );
@@ -57,7 +57,7 @@ async function installed(scenario, seed) {
   const sides = Object.entries({ old: before, next: after });
   const crdOf = (widgets, side, all) => widgets.crd(mapped(all, (one) => one[side]));
   for (const [side, widgets] of sides)
-    changes = await taken(changes, (all) => admin.create(Crd, crdOf(widgets, side, all), { dryRun: true }));
+    changes = await acceptedFields(changes, (all) => admin.create(Crd, crdOf(widgets, side, all), { dryRun: true }));
   for (const [side, widgets] of sides) {
     await widgets.install(crdOf(widgets, side, changes));
     scenario.onTestFinished(() => admin.delete(Crd, { name: widgets.name }));

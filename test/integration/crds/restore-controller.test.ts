@@ -10,7 +10,7 @@ import { until } from "../../../tools/common/wait.ts";
 import { access, admin, adminToken, cli, grant, kind, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { FaultProxy } from "../../support/cluster/fault-proxy.ts";
 import { succeeds, Widgets } from "../../support/crds/crds.ts";
-import { backUpIn, deleteCrds, family, ownedBy, restoreFrom } from "../../support/crds/restores.ts";
+import { backUpIn, createFamily, deleteCrds, ownedBy, restoreFrom } from "../../support/crds/restores.ts";
 
 /** With one version it is never called. */
 const conversion = {
@@ -59,7 +59,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
     ["its CRD has other objects", undefined],
     ["its CRD has a conversion webhook", { conversion }],
   ])("an object arrives with its status and after its children, when %s", async ([, more], t) => {
-    const all = await family(t, "kubectl-patch", more);
+    const all = await createFamily(t, "kubectl-patch", more);
     const { widgets } = all;
     const folder = await backUpIn(widgets, [widgets.name, all.partsName]);
     await deleteObjects(all);
@@ -76,12 +76,12 @@ describe.concurrent("keelson crd restore beside a controller", () => {
     ["no webhook", undefined],
     ["a conversion webhook", { conversion }],
   ])("a run that is killed after every write is safe and gets done, with %s", async ([, more], t) => {
-    const all = await family(t, "widget-operator", more);
+    const all = await createFamily(t, "widget-operator", more);
     const { widgets } = all;
     const backup = await openBackup(await backUpIn(widgets, [widgets.name, all.partsName]));
     const before = definitionOf(await widgets.live());
     await deleteCrds(all.partsName, widgets.name);
-    const said = [];
+    const progressLines = [];
     let runs = 0;
     for (let isKilled = true; isKilled; runs += 1) {
       expect(runs).toBeLessThan(30);
@@ -100,21 +100,21 @@ describe.concurrent("keelson crd restore beside a controller", () => {
       });
       expect(await lacking(all)).toEqual([]);
       const live = await widgets.live();
-      if (!live?.metadata.annotations || said.length > 0) continue;
+      if (!live?.metadata.annotations || progressLines.length > 0) continue;
       await awaitEstablished(admin, live.metadata, 60_000);
-      const meanwhile = await backUp(admin, [live], widgets.folder, (line) => said.push(line));
+      const meanwhile = await backUp(admin, [live], widgets.folder, (line) => progressLines.push(line));
       const [entry] = meanwhile.index.crds;
       expect((await definitionIn(meanwhile, entry)).spec).toEqual(before.spec);
       expect(entry.objects.map(({ version }) => version)).toEqual(["v1"]);
     }
-    expect(said.join()).toContain("unfinished restore");
+    expect(progressLines.join()).toContain("unfinished restore");
     expect(runs).toBeGreaterThan(6);
     await expectWhole(all, "widget-operator");
     expect(definitionOf(await widgets.live())).toEqual(before);
   });
 
   test("stops before any write where a race remains, names the controller, and reports what it changed", async (t) => {
-    const all = await family(t, "widget-operator", { conversion });
+    const all = await createFamily(t, "widget-operator", { conversion });
     const { widgets, parts, ref } = all;
     const folder = await backUpIn(widgets, [widgets.name, all.partsName]);
     await deleteObjects(all);
@@ -137,7 +137,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
   });
 
   test("holds back an owner until its children from another backup are there", async (t) => {
-    const all = await family(t, "widget-operator");
+    const all = await createFamily(t, "widget-operator");
     const { widgets, partsName } = all;
     const saved = await succeeds(cli(["crd", "backup", widgets.name, "--backup-dir", widgets.folder]));
     expect(saved.stderr).toContain(`own them: 1 Part; keelson crd backup --group ${widgets.group}`);
@@ -154,7 +154,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
   });
 
   test("fails for an object that was made afresh, and not for the saved or restored one that was edited", async (t) => {
-    const all = await family(t, "kubectl-patch");
+    const all = await createFamily(t, "kubectl-patch");
     const { widgets, parts, ref } = all;
     const folder = await backUpIn(widgets, [widgets.name, all.partsName]);
     const expectEditPasses = async () => {
@@ -178,7 +178,7 @@ describe.concurrent("keelson crd restore beside a controller", () => {
   });
 
   test("goes through the real version when admission refuses the temporary one", async (t) => {
-    const all = await family(t, "kubectl-patch");
+    const all = await createFamily(t, "kubectl-patch");
     const { widgets, ref } = all;
     const folder = await backUpIn(widgets, [widgets.name, all.partsName]);
     await deleteObjects(all);
@@ -198,8 +198,8 @@ describe.concurrent("keelson crd restore beside a controller", () => {
     await expectWhole(all, "kubectl-patch");
   });
 
-  test("puts the CRD back when it is interrupted", async (t) => {
-    const all = await family(t, "kubectl-patch", { conversion });
+  test("unstages the CRD when it is interrupted", async (t) => {
+    const all = await createFamily(t, "kubectl-patch", { conversion });
     const { widgets } = all;
     const backup = await openBackup(await backUpIn(widgets, [widgets.name, all.partsName]));
     await deleteObjects(all);
@@ -211,8 +211,8 @@ describe.concurrent("keelson crd restore beside a controller", () => {
     expect([definitionOf(await widgets.live()), await widgets.get("w")]).toEqual([before, undefined]);
   });
 
-  test("finds a running controller by its rights, though the CRDs are gone and the backup names none", async (t) => {
-    const { widgets, partsName } = await family(t, "kubectl-create");
+  test("finds a running controller by its RBAC rules, though the CRDs are gone and the backup names none", async (t) => {
+    const { widgets, partsName } = await createFamily(t, "kubectl-create");
     const { namespace, group } = widgets;
     const folder = await backUpIn(widgets, [widgets.name, partsName]);
     await deleteCrds(partsName, widgets.name);

@@ -7,7 +7,7 @@ import { text, version } from "../../../src/modules/crds/api/crd.test-support.ts
 import { until } from "../../../tools/common/wait.ts";
 import { access, admin, cli, grant, kind, newAccount, unique, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { succeeds, Widgets } from "../../support/crds/crds.ts";
-import { backUpIn, deleteCrds, family, ownedBy, restoreFrom, withOwned } from "../../support/crds/restores.ts";
+import { backUpIn, createFamily, deleteCrds, ownedBy, restoreFrom, withOwned } from "../../support/crds/restores.ts";
 
 const [Claim, Volume] = [kind("v1", "PersistentVolumeClaim"), kind("v1", "PersistentVolume")];
 
@@ -20,7 +20,7 @@ async function widgetIn(t) {
 
 describe.concurrent("keelson crd backup and restore of owners and what they own", () => {
   test.for(["owner", "child"])("links across two backups when the %s is restored first", async (first, t) => {
-    const { widgets, parts, partsName, ref } = await family(t, "widget-operator");
+    const { widgets, parts, partsName, ref } = await createFamily(t, "widget-operator");
     const save = (name) => backUpIn(widgets, [name], { owned: { action: "count" } });
     const [owners, children] = await Promise.all([widgets.name, partsName].map(save));
     await deleteCrds(partsName, widgets.name);
@@ -73,7 +73,7 @@ describe.concurrent("keelson crd backup and restore of owners and what they own"
     });
   });
 
-  test("keeps the garbage collector from a child that outlived its owner's CRD", async (t) => {
+  test("stops the garbage collector from deleting a child that outlived its owner's CRD", async (t) => {
     const { widgets, owner, at } = await widgetIn(t);
     const metadata = { ...at("s"), ...ownedBy(owner) };
     await admin.create(Secret, { metadata });
@@ -87,7 +87,7 @@ describe.concurrent("keelson crd backup and restore of owners and what they own"
     expect((await admin.get(Secret, metadata)).metadata).toMatchObject(ownedBy(await widgets.get("w")));
   });
 
-  test("does not take Secrets that it may not list for none", async (t) => {
+  test("reports Secrets that it may not list as unknown, not as absent", async (t) => {
     const { widgets } = await widgetIn(t);
     const { namespace, group } = widgets;
     const token = await newAccount(namespace, "reader", [{ group: "", resource: "configmaps", verbs: ["list"] }]);
@@ -103,7 +103,7 @@ describe.concurrent("keelson crd backup and restore of owners and what they own"
     expect(await cli(["crd", "backup", widgets.name, ...flags, "--owned"])).toMatchObject({ code: 2, stderr });
   });
 
-  test("binds a claim to its own volume again, and holds back the owner of one whose volume is gone", async (t) => {
+  test("binds a PVC to its own volume again, and holds back the owner of one whose volume is gone", async (t) => {
     const { widgets, owner, at } = await widgetIn(t);
     const [storage, name] = [{ storage: "1Mi" }, unique("volume")];
     const common = { accessModes: ["ReadWriteOnce"], storageClassName: name };

@@ -31,7 +31,7 @@ const legacyKey = "example.com/legacy";
 export const v1 = version("v1", { size: text, legacy: text });
 export const v2 = version("v2", { capacity: text });
 
-export function spare(one: Version): Version {
+export function nonStorage(one: Version): Version {
   return { ...one, storage: false };
 }
 

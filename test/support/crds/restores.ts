@@ -42,7 +42,7 @@ export interface Family {
 }
 
 /** One Widget with a status, which owns one Part, as `manager` wrote them. */
-export async function family(scenario: Scenario, manager: string, more?: Partial<Crd["spec"]>): Promise<Family> {
+export async function createFamily(scenario: Scenario, manager: string, more?: Partial<Crd["spec"]>): Promise<Family> {
   const widgets = await Widgets.create(scenario);
   const partsCrd = widgets.crd({ a: text }, undefined, { names: { kind: "Part", plural: "parts" } });
   await Promise.all([widgets.crd({ a: text }, undefined, more), partsCrd].map((crd) => widgets.install(crd, "helm")));

@@ -1,4 +1,4 @@
-/** The CRDs of a chart's folder or archive, as far as they can be known. */
+/** Reads the CRDs of a chart whose templates do not render. */
 import { cp, mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { messageOf } from "../../../formats/text.ts";
@@ -7,7 +7,7 @@ import { MissingProgramError, outputOf } from "../../input/program.ts";
 import { inScratchFolder, type Place, type Source } from "../../input/source.ts";
 import { crdKind } from "../../input/stray.ts";
 
-/** It says that a chart has no CRD of its own, but that Helm cannot tell what its dependencies have. */
+/** The chart has no CRD of its own, but Helm cannot render its dependencies, which may have some. */
 export class UnknownChartError extends Error {}
 
 const subcharts = "(?:charts/[^/]+/)*";

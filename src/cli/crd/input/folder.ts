@@ -1,4 +1,4 @@
-/** The CRDs of a folder and of all beneath it, but for what is hidden and for links to folders. */
+/** Reads the CRDs of a folder and its subfolders. Hidden entries and links to folders are skipped. */
 
 import { resolve, sep } from "node:path";
 import { isJsonObject, type Json } from "../../../formats/json.ts";
@@ -11,7 +11,10 @@ import { type Place, type Source, within } from "../../input/source.ts";
 import { readUnlessStray, readUnlessStrayOrTemplate } from "../../input/stray.ts";
 import { crdFilesOf, holdsCrd, mayAlterCrds } from "./kustomization.ts";
 
-/** `named` is the user's own input, and `unlisted` lies in the folder of a kustomization that leaves it out. */
+/**
+ * `named` is an argument of the command, `nested` was found in a folder, and `unlisted` is in a kustomization's folder
+ * but not in its build.
+ */
 export type Role = "named" | "nested" | "unlisted";
 
 type Kustomized = Extract<Found, { is: "kustomization" }>;
@@ -44,7 +47,7 @@ export async function readTree(
   return sources;
 }
 
-/** It goes on into a kustomization's folder, but not into a chart's. */
+/** Descends into a kustomization's folder, but not into a chart's. */
 async function walk(folder: Place): Promise<Found[]> {
   const { own, files, folders } = await look(folder, true);
   if (own?.is === "chart") return [own];
@@ -54,8 +57,8 @@ async function walk(folder: Place): Promise<Found[]> {
 }
 
 /**
- * Builds those that no other refers to, since only their results are deployed. One that fails gives way to its bases,
- * unless it could change a CRD. `used` are the files with CRDs that went into a build.
+ * Builds the kustomizations that no other refers to, since only those are deployed. If one fails, its bases are built
+ * instead, unless it could change a CRD. `used` holds the files with CRDs that went into a build.
  */
 async function buildAll(
   all: readonly Kustomized[],
@@ -87,7 +90,7 @@ async function buildAll(
   return { builds, used };
 }
 
-/** A patch of a CRD has its kind too, but not all that makes one. */
+/** Skips patches of CRDs, which have the same kind but lack required fields. */
 async function readCompleteCrds(file: Place): Promise<Source | undefined> {
   if (!(await holdsCrd(file.path, /\bplural["']?\s*:/))) return undefined;
   const isPatch = (value: Json): boolean =>

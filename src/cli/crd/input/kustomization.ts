@@ -1,4 +1,4 @@
-/** What a kustomization could do to CRDs, told without building it. */
+/** Finds which CRDs a kustomization includes or could change, without building it. */
 
 import { existsSync } from "node:fs";
 import { readdir, readFile, stat } from "node:fs/promises";
@@ -9,7 +9,10 @@ import { type Kustomization, kustomizationNames, readKustomization } from "../..
 import { unreadable } from "../../input/source.ts";
 import { crdKind } from "../../input/stray.ts";
 
-/** Of the files that it and its bases list as resources. `isComplete` is false if a CRD could come from elsewhere. */
+/**
+ * The files with CRDs among the resources of a kustomization and its bases. `isComplete` is false if there could be
+ * more.
+ */
 export async function crdFilesOf(folder: string): Promise<{ files: string[]; isComplete: boolean }> {
   const files: string[] = [];
   const paths = new Set([resolve(folder)]);
@@ -30,7 +33,7 @@ export async function crdFilesOf(folder: string): Promise<{ files: string[]; isC
   return { files, isComplete };
 }
 
-/** A folder or a URL could hold anything. Of a file there is only its name to go by. */
+/** Whether the name of a missing resource suggests that it holds no CRD. A folder or a URL could hold anything. */
 function isMissingOtherKind(path: string): boolean {
   return /\.(ya?ml|json)$/i.test(path) && !/crd|customresource|:/i.test(path);
 }
@@ -38,7 +41,7 @@ function isMissingOtherKind(path: string): boolean {
 export async function holdsCrd(path: string, also = /^/): Promise<boolean> {
   // A link may lead nowhere.
   if (!existsSync(path)) return false;
-  // Read like this, ASCII words show in any encoding.
+  // As Latin-1 without NUL bytes, ASCII words can be found in any encoding.
   const text = (await readFile(path, "latin1").catch(unreadable(path))).replaceAll("\0", "");
   return crdKind.test(text) && also.test(text);
 }
@@ -48,7 +51,7 @@ const fieldsThatLeaveCrds = [
   ...["configMapGenerator", "secretGenerator", "generatorOptions"],
 ];
 
-/** Even a namespace or a prefix does, by way of the conversion webhook's Service. */
+/** Even a namespace or a name prefix can change a CRD, through its conversion webhook's Service. */
 export function mayAlterCrds({ fields }: Kustomization): boolean {
   const isForOtherKind = (patch: Json): boolean => {
     const kind = isJsonObject(patch) && isJsonObject(patch.target) ? patch.target.kind : undefined;

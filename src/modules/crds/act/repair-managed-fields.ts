@@ -9,7 +9,7 @@ import { describeRequestError } from "../api/errors.ts";
 import { hasStaleEntry, repairedEntries } from "../decide/managed-fields.ts";
 import { objectRefs } from "../observe/objects.ts";
 
-/** Gives the stale entries of one object to the storage version. `read` fetches it, in the first served version. */
+/** `read` fetches the object in the first served version. */
 export function repairObject(
   client: Client,
   crd: Crd,

@@ -14,7 +14,7 @@ export interface RewriteOptions {
   readonly progress: (text: string) => void;
 }
 
-/** An API server that has not heard of the new storage version yet would write the old one again. */
+/** An API server that has not seen the new storage version yet would store objects in the old one. */
 const settleMs = 10_000;
 
 /** Stores every object in the storage version, and then drops the other versions from `status.storedVersions`. */

@@ -1,9 +1,10 @@
+/** Constructors for findings that do not have their CRD and version yet. */
 import { type Json, stringifyJson } from "../../../formats/json.ts";
 import { headBytes } from "../../../formats/text.ts";
 import { type Finding, type Probe, type Rule, rules, type Severity } from "./finding.ts";
 import { pathText, type SchemaPath } from "./path.ts";
 
-/** A finding that does not know its CRD and version yet. */
+/** A finding without its CRD and version. */
 export type Change = Omit<Finding, "crd" | "version">;
 
 export interface ChangeDetails extends Omit<Probe, "at"> {
@@ -12,7 +13,7 @@ export interface ChangeDetails extends Omit<Probe, "at"> {
   readonly new?: unknown;
 }
 
-/** Of a CRD or a version as a whole. */
+/** A change of a CRD or a version as a whole. */
 export function change(rule: Rule, message: string, details: ChangeDetails = {}): Change {
   const { severity = rules[rule], old, new: next } = details;
   return { rule, severity, path: "", old: old as Json | undefined, new: next as Json | undefined, message };
@@ -27,7 +28,7 @@ export function briefJson(value: unknown): string {
   return value === undefined ? "none" : headBytes(stringifyJson(value), 120);
 }
 
-/** Absent, null, false and empty all say the same to the server. */
+/** `undefined` for null, false and empty values, which the API server treats as absent. */
 export function unlessEmpty<T>(value: T): T | undefined {
   const isEmpty = value === null || value === false || value === "" || (Array.isArray(value) && value.length === 0);
   return isEmpty ? undefined : value;

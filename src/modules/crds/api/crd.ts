@@ -1,3 +1,4 @@
+/** The CustomResourceDefinition type, its validation on input, and accessors for its versions. */
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import { isDnsSubdomain } from "../../../formats/names.ts";
 import { CustomResourceDefinition } from "../../../kube/objects/kinds.ts";
@@ -53,11 +54,11 @@ export interface LiveCrd extends KubeObject {
   };
 }
 
-/** From a file or from a server. */
+/** A CRD from a file or from the cluster. */
 export type Crd = Manifest<LiveCrd>;
 export const Crd = CustomResourceDefinition as Resource<LiveCrd>;
 
-/** Throws for what is too malformed to be compared. The rest is for a server to judge. */
+/** Throws if the CRD is too malformed to be compared. The API server validates the rest. */
 export function crdIn(object: JsonObject, origin: string): Crd {
   const problem = crdProblem(object);
   if (problem !== undefined) throw new Error(`${origin}: not a usable CustomResourceDefinition: ${problem}`);
@@ -89,7 +90,7 @@ function crdProblem({ apiVersion, metadata, spec, status }: JsonObject): string 
   return undefined;
 }
 
-/** What a file may say of a CRD: `kubectl get -o yaml` adds much that must not be sent back. */
+/** The fields that belong in a manifest. `kubectl get -o yaml` adds others, which must not be sent back. */
 export function manifestOf({ metadata: { name, labels, annotations }, spec }: Crd): Crd {
   const { [lastAppliedAnnotation]: _, ...kept } = annotations ?? {};
   const metadata = { name, labels: labels ?? undefined, annotations: Object.keys(kept).length > 0 ? kept : undefined };
@@ -104,12 +105,14 @@ export function storageVersionOf({ spec }: Crd): Version {
   return spec.versions.find(({ storage }) => storage) as Version;
 }
 
-/** The storage version first, if it is served. */
+/** The storage version comes first, if it is served. */
 export function servedVersionsOf({ spec }: Crd): Version[] {
   return spec.versions.filter(({ served }) => served).sort((a, b) => Number(!a.storage) - Number(!b.storage));
 }
 
-/** The versions that objects may be stored in. A file does not know its past, so there it is the storage version. */
+/**
+ * The versions that objects may be stored in. A file has no `status.storedVersions`, so its storage version is used.
+ */
 export function storedVersionsOf(crd: Crd): readonly string[] {
   return crd.status?.storedVersions?.length ? crd.status.storedVersions : [storageVersionOf(crd).name];
 }
@@ -118,7 +121,7 @@ export function schemaOf({ schema }: Version): Schema {
   return schema?.openAPIV3Schema ?? preservingAll;
 }
 
-/** Otherwise the server converts between versions by changing `apiVersion` alone. */
+/** Without a webhook, the API server converts between versions by changing only `apiVersion`. */
 export function hasWebhook({ spec }: Crd): boolean {
   return spec.conversion?.strategy === "Webhook";
 }
@@ -127,13 +130,13 @@ export function webhookOf(crd: Crd): Webhook | undefined {
   return hasWebhook(crd) ? ((crd.spec.conversion?.webhook ?? {}) as Webhook) : undefined;
 }
 
-/** Where the webhook is. `undefined` if there is none. */
+/** The webhook's URL or Service. `undefined` if there is none. */
 export function webhookAddressOf(crd: Crd): Json | undefined {
   const { url, service } = webhookOf(crd)?.clientConfig ?? {};
   return url ?? (service && { port: 443, ...service });
 }
 
-/** Where its objects are read and written when any version will do. */
+/** The resource to use when any served version will do. */
 export function servedResourceOf(crd: Crd): Resource {
   return resourceOf(crd, (servedVersionsOf(crd)[0] ?? storageVersionOf(crd)).name);
 }

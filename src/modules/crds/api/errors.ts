@@ -3,11 +3,13 @@ import { messageOf } from "../../../formats/text.ts";
 import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
 
-/** Why a write of a custom object failed. The words of validation, or of a webhook, could quote its values. */
+/**
+ * Why a request about a custom object failed. Validation and webhook messages are left out, as they could quote values.
+ */
 export function describeRequestError(error: unknown): string {
   if (!(error instanceof ApiError)) return messageOf(error);
   const { answer, fields, deniedBy } = summarizeError(error);
-  // These name a right, a namespace or a conversion webhook, and no value.
+  // These messages name a permission, a namespace or a conversion webhook, and no value.
   const isConversion = error.code === 500 && /conversion webhook for .* failed/.test(error.message);
   if (deniedBy !== undefined || error.code === 404 || isConversion) return messageOf(error);
   const [, refuser] =

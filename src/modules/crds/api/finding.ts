@@ -1,3 +1,4 @@
+/** Findings and reports: what every `keelson crd` command and the guard produce. */
 import type { Json } from "../../../formats/json.ts";
 import { nearest } from "../../../formats/text.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
@@ -74,16 +75,18 @@ export interface AffectedObject {
   readonly unlessStored?: "changed" | "absent";
 }
 
-/** How to tell whether an object is touched by a change in a schema. */
+/** How to test whether a change in a schema affects an object. */
 export interface Probe {
   readonly at: SchemaPath;
-  /** What a value there must satisfy from now on, if it satisfied `before` until now. */
+  /** The keywords that a value at `at` must now satisfy. `before` has their old values. */
   readonly constraints?: Schema;
   readonly before?: Schema;
   readonly cel?: { readonly rule: CelRule; readonly schema: Schema };
-  /** For a change that is proved harmless, the error that it is all the same for an object that breaks the old schema. */
+  /**
+   * On a change that is proved harmless: the original error, which still applies to objects that break the old schema.
+   */
   readonly withoutProof?: Finding;
-  /** For such an error, the finding to give if no object fails it. */
+  /** On such an error: the harmless finding to report instead if no object fails it. */
   readonly withProof?: Finding;
 }
 
@@ -102,9 +105,9 @@ export interface Finding {
   readonly command?: string;
   /** A made-up value at `path` that the old schema accepts and the new one refuses. */
   readonly witness?: Json;
-  /** Absent if it is not about objects, or they cannot tell how bad it is. */
+  /** Absent if the finding is not about objects, or if reading them cannot change its severity. */
   readonly probe?: Probe;
-  /** How many objects it touches, once they have all been read. */
+  /** How many objects it affects, once they have all been read. */
   readonly count?: number;
   readonly objects?: readonly AffectedObject[];
   readonly ignored?: boolean;
@@ -135,6 +138,11 @@ export function isAtLeast(severity: Severity, floor: Severity): boolean {
   return severities.indexOf(severity) <= severities.indexOf(floor);
 }
 
+/** `version` is empty for the CRD as a whole. */
+export function unverifiedIn(crd: string, version: string, message: string): Unverified {
+  return { crd, version, path: "", message };
+}
+
 /** A CRD, or a chart, whose change could not be checked at all. */
 export function unknownChange(crd: string, message: string): Unverified {
   return { rule: "unknown-change", crd, version: "", path: "", message };
@@ -144,7 +152,7 @@ export function asUnverified({ crd, version, path, rule, message }: Finding): Un
   return { crd, version, path, rule, message };
 }
 
-/** One report of all, sorted, with what is waived marked as such. */
+/** Merges and sorts reports, and marks the waived findings as `ignored`. */
 export function mergeReports(reports: readonly Report[], waivers: readonly Waiver[] = []): Report {
   const markAndSort = <T extends Unverified>(all: readonly T[]): T[] =>
     all
@@ -172,7 +180,7 @@ function isWaivedBy({ rule, crd, path }: Waiver, one: Unverified): boolean {
   return rule === one.rule && (!crd || crd === one.crd) && (path === undefined || path === one.path);
 }
 
-/** `report` with what a later check adds to it. A finding that both have stands once, with the objects of both. */
+/** Adds the findings of a later check. A finding that is in both appears once, with the objects of both. */
 export function addLateFindings(report: Report, late: Report): Report {
   const idOf = ({ crd, version, path, rule, message }: Unverified): string =>
     JSON.stringify([crd, version, path, rule, message]);

@@ -1,4 +1,4 @@
-/** How Helm marks what a release owns. */
+/** The label and annotations by which Helm records which release owns an object. */
 import type { Crd } from "./crd.ts";
 
 export interface Release {
@@ -23,7 +23,7 @@ export function releaseMetadataOf({ name, namespace }: Release): {
   return { labels: { [managedBy]: "Helm" }, annotations: { [releaseName]: name, [releaseNamespace]: namespace } };
 }
 
-/** Whether an upgrade that no longer has this CRD leaves it. Helm asks the live object, and takes only this spelling. */
+/** Whether Helm keeps the CRD when an upgrade drops it. Helm reads the live object, and accepts only this spelling. */
 export function isKeptOnUpgrade({ metadata }: Pick<Crd, "metadata">): boolean {
   return metadata.annotations?.[policyAnnotation] === "keep";
 }

@@ -6,7 +6,9 @@ export interface Source {
   readonly name: string;
   /** `folder` is a file that was found in a folder. `crds` is a chart's `crds/` without its templates. */
   readonly from: "file" | "folder" | "pipe" | "kustomization" | "chart" | "crds";
-  /** It lies in the folder of a kustomization that does not list it. With `mayDiffer`, a build overrules its objects. */
+  /**
+   * It lies in the folder of a kustomization that does not list it. With `mayDiffer`, a build overrules its objects.
+   */
   readonly unlisted?: { readonly mayDiffer: boolean };
   readonly text: string;
   readonly documents: readonly { readonly value: Json; readonly line: number }[];

@@ -1,3 +1,4 @@
+/** Paths into an object, and paths into a schema. */
 import { valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
 
@@ -20,7 +21,7 @@ export function isUnder(path: ValuePath, top: SchemaPath | ValuePath): boolean {
   return top.length <= path.length && top.every((step, index) => step === each || step === path[index]);
 }
 
-/** Never an inherited property, so `__proto__` and `constructor` are keys like any other. */
+/** Reads own properties only, so `__proto__` and `constructor` are keys like any other. */
 export function ownField<T>(fields: Readonly<Record<string, T | undefined>> | undefined, key: string): T | undefined {
   return fields && Object.hasOwn(fields, key) ? fields[key] : undefined;
 }

@@ -58,7 +58,7 @@ export function isEmbedded(schema: Schema): boolean {
   return schema["x-kubernetes-embedded-resource"] === true;
 }
 
-/** `any` if it names none. */
+/** `any` if the schema has no type. */
 export function typeOf(schema: Schema): string {
   return schema["x-kubernetes-int-or-string"] ? "int-or-string" : schema.type || "any";
 }
@@ -89,7 +89,7 @@ export function childrenOf(schema: Schema): (readonly [step: SchemaPath[number],
   return [...Object.entries(schema.properties ?? {}), ...(repeated ? [[each, repeated] as const] : [])];
 }
 
-/** Why this is no schema that the functions here can walk. */
+/** Why the schema is too malformed to walk, if it is. */
 export function schemaProblem(schema: Json | undefined, path: SchemaPath): string | undefined {
   const at = (problem: string): string => `the schema of ${pathText(path) || "the root"} ${problem}`;
   if (!isJsonObject(schema)) return at("must be an object");

@@ -68,7 +68,7 @@ test("what others wrote to a staged CRD is not undone", () => {
   expect([upgraded.spec, upgraded.metadata.managedFields]).toEqual([spec, [entry("argocd", "versions")]]);
 });
 
-test("a record in an unknown format blocks", () => {
+test("a staging record in an unknown format is an error", () => {
   const metadata = { ...plain.metadata, annotations: { "keelson.dev/before-restore": "2:" } };
   expect(() => unstaged({ ...plain, metadata })).toThrow(/widgets.example.com cannot be read/);
 });

@@ -1,6 +1,6 @@
 /**
- * The form that a CRD has while its objects are restored. A server drops the status of an object that is created through
- * a version with a status subresource, and holds it to today's rules. So objects go through a version that has neither.
+ * The temporary ("staged") form of a CRD during a restore. The API server drops the status of an object created through
+ * a version with a status subresource, and validates it by today's rules. So objects go through a version with neither.
  */
 import { gunzipSync, gzipSync } from "node:zlib";
 import { isJsonObject, type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
@@ -10,7 +10,7 @@ import { type Crd, hasWebhook, schemaOf, type Version, versionOf } from "./crd.t
 import type { Schema } from "./schema.ts";
 
 export const stagingManager = "keelson-restore";
-/** It sorts last, so no client takes it for the preferred version. */
+/** Its name sorts last, so no client takes it for the preferred version. */
 export const stagingVersion: Version = {
   name: "zz-keelson-restore",
   served: true,
@@ -23,7 +23,7 @@ const recordPrefix = "1:";
 export const constraintKeywords =
   /^((min|max|exclusive).*|required|multipleOf|pattern|format|enum|(all|any|one)Of|not|.*-validations)$/;
 
-/** What is needed to put the CRD back. It is kept on the CRD, so that it outlives a run that is killed. */
+/** What is needed to unstage the CRD. It is stored in an annotation, so it survives a run that is killed. */
 interface StagingRecord {
   /** A restore created this CRD. */
   readonly isNew: boolean;
@@ -53,7 +53,7 @@ export function stagingFor(crd: Crd, real: Version, needs: StagingNeeds): Versio
   return sameJson(version, real) ? undefined : version;
 }
 
-/** It prunes, defaults and merges as before, and checks little more than types. */
+/** A schema that prunes, defaults and merges like the given one, but validates little more than types. */
 export function relaxedSchema(schema: Schema, mapKeys: readonly string[] = []): Schema {
   const { properties, items, additionalProperties } = schema;
   // The server demands that the keys of a list be required.
@@ -70,7 +70,7 @@ export function relaxedSchema(schema: Schema, mapKeys: readonly string[] = []): 
   };
 }
 
-/** With `version` added, or in the place of its namesake. With none, it has its own versions and the record alone. */
+/** The CRD with its staging record, and with `version` added or replacing the version of that name. */
 export function staged(crd: Crd, version: Version | undefined, isNew: boolean): Crd {
   const real = unstaged(crd);
   const replaced = version && versionOf(real, version.name);
@@ -103,7 +103,7 @@ export function unstaged<T extends Crd>(crd: T): T {
   };
 }
 
-/** A staged CRD is not the user's own, so nothing may be judged against it or written over it. */
+/** Throws for a staged CRD. Its spec is temporary, so nothing may be checked against it or written over it. */
 export function refuseStaged({ metadata: { name, annotations } }: Crd): void {
   if (annotations?.[recordAnnotation] === undefined) return;
   throw new Error(

@@ -10,7 +10,7 @@ import { messageOf } from "../../../formats/text.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Crd, crdIn, groupOfCrdName } from "../api/crd.ts";
 
-export const indexName = "index.json";
+const indexName = "index.json";
 
 const part = z.object({ file: z.string().check(z.regex(/^\w[\w.-]*$/)), sha256: z.string() });
 /** The objects of one CRD that is not in the backup, which the backup's objects own. */
@@ -27,7 +27,7 @@ const formatOne = z.object({
   owned: z.optional(z.never()),
   /** Of the Secrets, ConfigMaps and PersistentVolumeClaims that the objects own: how many of each were not saved. */
   left: z.optional(z.record(z.string(), z.int())),
-  /** Those of them that could not be looked for, each with the reason. */
+  /** The kinds among them that could not be listed, each with the reason. */
   unread: z.optional(z.array(z.string())),
   children: z.optional(z.array(children)),
   /** The CRDs in which `children` could not be looked for, each with the reason. */

@@ -1,4 +1,7 @@
-/** A backup holds a PersistentVolumeClaim and none of its data, so the claim comes back only on the volume that it had. */
+/**
+ * The built-in kinds that a backup can hold. It has a PVC but not its data, so a PVC is restored only onto its old
+ * volume.
+ */
 
 import { ConfigMap, Secret } from "../../../kube/objects/kinds.ts";
 import { type KubeObject, keyOf, type Resource } from "../../../kube/objects/object.ts";
@@ -36,22 +39,22 @@ export function ownedResourceOf({ kind }: KubeObject): Resource {
   return resource;
 }
 
-/** With these, a new claim would be taken for one that has lost its volume, or wait for a node that may be gone. */
+/** With these annotations, a new PVC would count as having lost its volume, or wait for a node that may be gone. */
 const bindingAnnotations = [
   "pv.kubernetes.io/bind-completed",
   "pv.kubernetes.io/bound-by-controller",
   "volume.kubernetes.io/selected-node",
 ];
 
-/** A claim without the record of its binding. It still names its volume. Other objects stay as they are. */
+/** A PVC without the record of its binding. It still names its volume. Other kinds are returned as they are. */
 export function withoutBinding(object: KubeObject): KubeObject {
   if (object.kind !== PersistentVolumeClaim.kind) return object;
-  const { status: _, metadata, ...claim } = object as PersistentVolumeClaim;
+  const { status: _, metadata, ...pvc } = object as PersistentVolumeClaim;
   const kept = Object.entries(metadata.annotations ?? {}).filter(([key]) => !bindingAnnotations.includes(key));
-  return { ...claim, metadata: { ...metadata, annotations: Object.fromEntries(kept) } };
+  return { ...pvc, metadata: { ...metadata, annotations: Object.fromEntries(kept) } };
 }
 
-/** Why the claim cannot have this volume again. */
+/** Why the PVC cannot have this volume again. */
 export function volumeProblem(pvc: KubeObject, volume: PersistentVolume | undefined): string | undefined {
   if (volume === undefined || volume.metadata.deletionTimestamp) return "is gone";
   const { claimRef, persistentVolumeReclaimPolicy } = volume.spec;

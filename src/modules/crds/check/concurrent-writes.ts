@@ -4,18 +4,18 @@ import type { Client } from "../../../kube/client/client.ts";
 import { isLater } from "../../../kube/client/resource-versions.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { type LiveCrd, schemaOf, servedVersionsOf, type Version } from "../api/crd.ts";
-import type { Report } from "../api/finding.ts";
+import { type Report, unverifiedIn } from "../api/finding.ts";
 import type { ObjectWatch } from "../observe/object-watch.ts";
 import { addMissingFields } from "../schema/missing-fields.ts";
 import { checkData, type DataOptions } from "./data.ts";
 import type { CheckedPlan } from "./update.ts";
 
-/** CRDs and their objects are in one store, whose revision only grows. */
+/** CRDs and their objects share one etcd, so their resource versions can be compared. */
 export function isWrittenAfter({ metadata }: KubeObject, crd: LiveCrd): boolean {
   return isLater(metadata.resourceVersion, crd.metadata.resourceVersion);
 }
 
-/** Has only the findings that touch one of the states that `isMeant` picks. */
+/** Reports only the findings that affect a watched state for which `isWanted` is true. */
 export async function checkConcurrentWrites(
   client: Client,
   { live, next, differences }: CheckedPlan,
@@ -31,10 +31,13 @@ export async function checkConcurrentWrites(
   const { findings = [], unverified = [] } = hasWrites
     ? await checkData(client, live, next, differences, options, list)
     : {};
-  const unwatched = [...watch.failures].map(([version, why]) => ({
-    ...{ crd: next.metadata.name, version, path: "" },
-    message: `cannot be watched, so what is written during the update is neither checked nor saved: ${why}`,
-  }));
+  const unwatched = [...watch.failures].map(([version, why]) =>
+    unverifiedIn(
+      next.metadata.name,
+      version,
+      `cannot be watched, so what is written during the update is neither checked nor saved: ${why}`,
+    ),
+  );
   return {
     findings: findings.filter(({ objects }) => objects?.length),
     unverified: [...unverified, ...unwatched],
@@ -42,7 +45,9 @@ export async function checkConcurrentWrites(
   };
 }
 
-/** The objects that `late` names. A write under the new schema may have erased a value, so each has those of all its states. */
+/**
+ * The objects that `late` names, each merged from all its states, since a write under the new schema may erase a value.
+ */
 export function affectedConcurrentWrites(watch: ObjectWatch, version: Version, late: Report): KubeObject[] {
   const keys = new Set(late.findings.flatMap(({ objects = [] }) => objects.map(keyOf)));
   const affected = watch.statesIn(version.name).filter(([state]) => state && keys.has(keyOf(state.metadata)));

@@ -1,3 +1,4 @@
+/** Checks an update's effect on objects, through both its schemas and its conversion. */
 import type { Client } from "../../../kube/client/client.ts";
 import { type Crd, schemaOf, versionOf } from "../api/crd.ts";
 import type { CheckResult, Finding } from "../api/finding.ts";
@@ -33,7 +34,10 @@ export async function checkData(
   };
 }
 
-/** A proof is about valid objects, and the server keeps those that predate a rule. */
+/**
+ * A proof covers only valid objects, and the cluster may hold invalid ones that predate a rule. So objects are still
+ * checked.
+ */
 function asUnprovedError(finding: Finding): Finding {
   const { withoutProof } = finding.probe ?? {};
   return withoutProof?.probe ? { ...withoutProof, probe: { ...withoutProof.probe, withProof: finding } } : finding;

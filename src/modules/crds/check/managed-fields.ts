@@ -1,3 +1,4 @@
+/** Finds the objects whose `managedFields` name a version that an update removes. */
 import type { Client } from "../../../kube/client/client.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { change } from "../api/change.ts";

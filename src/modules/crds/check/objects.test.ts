@@ -22,7 +22,7 @@ test("a cosmetic change lists nothing", async () => {
   expect(await checked(text, { ...text, description: "a" }, "x")).toEqual({ listed: [], findings: ["info cosmetic"] });
 });
 
-test("a search for losses lists nothing if the change cannot prune, and does not vouch for its other findings", async () => {
+test("a search for losses lists nothing if the change cannot prune, and leaves other findings as diff gave them", async () => {
   expect(await checked(integer, ruled(integer, "self > 1"), 1, { lossesOnly: true })).toEqual({
     listed: [],
     findings: ["error cel-changed"],

@@ -2,7 +2,7 @@
 import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import type { Crd } from "../api/crd.ts";
-import type { CheckResult, Finding, Unverified } from "../api/finding.ts";
+import { type CheckResult, type Finding, type Unverified, unverifiedIn } from "../api/finding.ts";
 import { gradeFindings, objectEffectOf, type ScanResult } from "../impact/grade.ts";
 import type { RuleEvaluator } from "../impact/validation.ts";
 import { canPruneStored, pruningOnly, unservedStoredVersions, versionChecksOf } from "../impact/version-checks.ts";
@@ -49,7 +49,7 @@ export async function checkObjects(
     keepsUndecided: usesServerValidation,
     onProgress: listProgress(live, progress),
   };
-  // A blind spot matters only if there are objects, which takes a list to tell.
+  // An unserved version matters only if the CRD has objects, so they are listed even if there is nothing to check.
   const [first] = all.keys();
   const isCounted = checks.size === 0 && unserved.length > 0 && first !== undefined;
   const scanned = await scan(isCounted ? new Map([[first, []]]) : checks, options);
@@ -57,7 +57,7 @@ export async function checkObjects(
     ? await decideOnServer(client, next, scanned, options)
     : { decided: scanned, problem: undefined };
   const { findings, unverified } = gradeFindings(crd, differences, decided, lossesOnly);
-  const whole = (message: string): Unverified => ({ crd, version: "", path: "", message });
+  const whole = (message: string): Unverified => unverifiedIn(crd, "", message);
   return {
     findings,
     unverified: [

@@ -1,4 +1,4 @@
-/** Compares the cluster with the backup once a restore is over. It names paths, and never a value. */
+/** Compares the cluster with the backup after a restore. Its notes name paths, never values. */
 import type { Client } from "../../../kube/client/client.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { asJson, hasWebhook, resourceOf, schemaOf, storageVersionOf, storedVersionsOf, versionOf } from "../api/crd.ts";

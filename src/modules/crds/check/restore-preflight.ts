@@ -79,7 +79,7 @@ export async function planRestore(
   return plan;
 }
 
-/** An admission policy answers 422 too, with causes that have no reason. */
+/** An admission policy answers 422 too, but its causes have no reason. */
 function isSchemaError(error: unknown): boolean {
   return hasCode(error, 422) && error.causes.some((one) => isJsonObject(one) && /^FieldValue/.test(String(one.reason)));
 }

@@ -173,7 +173,7 @@ test("what a new storage version lacks is lost, but what it has lacked all along
   expect(await outcome(before, after, "x", { list: onlyV1 })).toEqual([]);
 });
 
-test("what no list can show is never taken for safe", () => {
+test("a stored version that is not served is unverified", () => {
   const spots = (live, next) => unservedStoredVersions(live, next, diffCrd(live, next)).map(({ version }) => version);
   const stored = (crd) => ({ ...crd, status: { storedVersions: ["v1", "v2"] } });
   const hidden = (one) => crdWith([spare(one, { served: false }), bare]);

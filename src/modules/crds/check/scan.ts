@@ -1,4 +1,4 @@
-/** Puts every object of a CRD through its passages, a page at a time, and notes what each finding does to it. */
+/** Runs the version checks on every object of a CRD, a page at a time. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { Pacer } from "../../../kube/async/timing.ts";
@@ -14,7 +14,7 @@ export interface ScanOptions extends Ratcheting {
   /** Pruning of a value that equals its old default is a loss too. */
   readonly isStrict?: boolean;
   readonly evaluate?: RuleEvaluator;
-  /** Keeps the objects that it cannot decide on, for a server to. */
+  /** Keeps each object with an undecided effect, so that the API server can validate it. */
   readonly keepsUndecided?: boolean;
   readonly onProgress?: (version: string, count: number) => void;
 }

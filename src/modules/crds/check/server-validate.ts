@@ -1,4 +1,4 @@
-/** Has the API server decide what we could not, on a throwaway copy of the CRD that holds no object. */
+/** Has the API server validate what Keelson cannot, by dry runs against a temporary copy of the CRD. */
 
 import { randomBytes } from "node:crypto";
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
@@ -16,7 +16,9 @@ import { failingWritesOf } from "../schema/ratcheting.ts";
 const copyLabel = "keelson.dev/crd-check";
 const maxAgeMs = 3_600_000;
 
-/** Sorts the doubts into those that the server finds invalid and those that remain. The rest are fine. */
+/**
+ * Returns the effects that the API server finds invalid, and those that it cannot decide either. The rest are valid.
+ */
 export async function validateOnServer(
   client: Client,
   next: Crd,
@@ -57,7 +59,7 @@ export async function validateOnServer(
   }
 }
 
-/** Copies that a killed run has left. */
+/** Deletes the copies that killed runs have left. */
 async function deleteOldCopies(client: Client): Promise<void> {
   const copies = await client.list(Crd, {
     labelSelector: { matchLabels: { [copyLabel]: "true" } },
@@ -71,8 +73,8 @@ async function deleteOldCopies(client: Client): Promise<void> {
 }
 
 /**
- * It has only the rules in doubt, each with a message by which its failure is known. A create skips the rules that
- * compare with an old value, so these compare the value with itself, as in a write that leaves it alone.
+ * The copy has only the undecided rules, each with a message that identifies it. A create skips rules that use
+ * `oldSelf`, so those are rewritten to compare the value with itself, as in an update that does not change it.
  */
 function copyOf({ spec }: Crd, tags: ReadonlyMap<CelRule | undefined, string>): Crd {
   const group = `${randomBytes(6).toString("hex")}.check.keelson.dev`;
@@ -96,7 +98,7 @@ function copyOf({ spec }: Crd, tags: ReadonlyMap<CelRule | undefined, string>): 
     storage: version.storage,
     schema: { openAPIV3Schema: tagged(schemaOf(version)) },
   }));
-  // Outside any namespace, so that no quota, policy or namespace on its way out has a say.
+  // The copy is cluster-scoped, so that no quota, policy or terminating namespace affects the answer.
   return {
     metadata: { name: `${plural}.${group}`, labels: { [copyLabel]: "true" } },
     spec: { group, scope: "Cluster", names: { kind, plural }, versions },
@@ -119,7 +121,7 @@ async function refusalOf(
   }
 }
 
-/** A rule that cannot be evaluated, as when it reads a field that is absent, stops more than one that is false. */
+/** A rule that fails to evaluate, as when it reads an absent field, blocks more writes than one that is false. */
 function asRuleError(effect: UndecidedEffect, next: Crd): UndecidedEffect {
   const { finding, path, version, object = {} } = effect;
   const rule = finding.probe?.cel?.rule;

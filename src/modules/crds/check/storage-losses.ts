@@ -9,7 +9,7 @@ import {
   storedVersionsOf,
   versionOf,
 } from "../api/crd.ts";
-import type { Report } from "../api/finding.ts";
+import { type Report, unverifiedIn } from "../api/finding.ts";
 import { dryRunRewrites } from "../conversion/dry-run-rewrites.ts";
 import { lostInStorage } from "../diff/versions.ts";
 import { gradeFindings } from "../impact/grade.ts";
@@ -22,7 +22,9 @@ export interface LossOptions {
   readonly progress: (text: string) => void;
 }
 
-/** With no webhook, a rewrite drops the fields that only an earlier version declares. With one, it drops what that does. */
+/**
+ * Without a webhook, a rewrite drops the fields that only an earlier version declares. With one, the webhook decides.
+ */
 export async function checkStorageRewrite(
   client: Client,
   live: LiveCrd,
@@ -49,21 +51,12 @@ export async function checkStorageRewrite(
     scanned,
   );
   const message = `keeps fields that ${storage.name} does not, but is not served; serve it, so that its objects can be checked and saved`;
-  const hidden = risks.flatMap(({ version }) =>
-    version.served ? [] : [{ crd, version: version.name, path: "", message }],
-  );
+  const hidden = risks.flatMap(({ version }) => (version.served ? [] : [unverifiedIn(crd, version.name, message)]));
   // Read through a version that is not the storage version, a rewrite also drops what that version does not declare.
   const [through = storage] = servedVersionsOf(live);
   const isNarrow = through !== storage && [storage, ...earlier].some((one) => lostInStorage(one, through).length > 0);
   const narrow = isNarrow
-    ? [
-        {
-          crd,
-          version: storage.name,
-          path: "",
-          message: `is not served, and ${through.name} does not show all that is stored`,
-        },
-      ]
+    ? [unverifiedIn(crd, storage.name, `is not served, and ${through.name} does not show all that is stored`)]
     : [];
   return { findings, unverified: [...unverified, ...hidden, ...narrow], lossTokens: {} };
 }

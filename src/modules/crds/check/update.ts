@@ -1,11 +1,18 @@
-/** What a change to a CRD would do to the objects in a cluster. It changes nothing there. */
+/** Checks the update of one CRD against the cluster. It only reads, and sends dry runs. */
 
 import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { type Change, change } from "../api/change.ts";
 import { Crd, hasWebhook, versionOf, webhookAddressOf, webhookOf } from "../api/crd.ts";
-import { asUnverified, type CheckResult, type Finding, type Report, type Unverified } from "../api/finding.ts";
+import {
+  asUnverified,
+  type CheckResult,
+  type Finding,
+  type Report,
+  type Unverified,
+  unverifiedIn,
+} from "../api/finding.ts";
 import type { Release } from "../api/helm-ownership.ts";
 import { type ConversionOptions, comesWithRelease } from "../conversion/check.ts";
 import { unreadableVersions } from "../conversion/unreadable-versions.ts";
@@ -71,7 +78,9 @@ function isOnlyCaBundleChanged(live: Crd, next: Crd): boolean {
   return from !== to && sameJson(webhookAddressOf(live), webhookAddressOf(next));
 }
 
-/** A webhook that the change leaves as it is may be broken already, as by a run that was killed before it could tell. */
+/**
+ * A webhook that the change leaves as it is may be broken already, as by a run that was killed before it could tell.
+ */
 async function existingWebhookFailures(client: Client, live: Crd, next: Crd): Promise<Unverified[]> {
   const isSame = sameJson(webhookAddressOf(live), webhookAddressOf(next)) && !isOnlyCaBundleChanged(live, next);
   if (!hasWebhook(live) || !isSame || live.spec.versions.length === 1) return [];
@@ -83,7 +92,10 @@ function findingAbout({ metadata }: Crd, one: Change): Finding {
   return { ...one, crd: metadata.name, version: "" };
 }
 
-/** The server alone can judge structure and the cost of rules. The token keeps our own guard from answering for it. */
+/**
+ * Only the API server can validate the schema's structure and its rules' cost. The token lets the dry run past the
+ * guard.
+ */
 async function dryRun(client: Client, plan: UpdatePlan): Promise<CheckResult | "stale"> {
   const { live, next } = plan;
   try {
@@ -97,9 +109,7 @@ async function dryRun(client: Client, plan: UpdatePlan): Promise<CheckResult | "
     if (!hasCode(error, 403, 500)) throw error;
     return {
       findings: [],
-      unverified: [
-        { crd: next.metadata.name, version: "", path: "", message: `the server has not judged it: ${error.message}` },
-      ],
+      unverified: [unverifiedIn(next.metadata.name, "", `the server has not judged it: ${error.message}`)],
     };
   }
 }

@@ -20,7 +20,10 @@ export interface ApplyOptions extends CrdWriteOptions {
   readonly isDryRun: boolean;
   /** Absent for no backup. */
   readonly backupFolder: string | undefined;
-  /** What the rest of the release would do. Its findings count like those of the CRDs, and the CRDs that it deletes are saved. */
+  /**
+   * What the rest of the release would do. Its findings count like those of the CRDs, and the CRDs that it deletes are
+   * saved.
+   */
   readonly release?: Omit<Deletions, "keptCount">;
 }
 

@@ -1,4 +1,4 @@
-/** Has every object of a CRD stored in one version, so that the others can be removed. */
+/** `keelson crd migrate-storage`: stores every object in one version, so that the other versions can be removed. */
 
 import type { Client } from "../../../kube/client/client.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
@@ -53,7 +53,7 @@ export async function migrateStorage(client: Client, name: string, options: Migr
   return { report };
 }
 
-/** A run that cannot finish must not start, and its dry run must not say that it could. */
+/** Checks RBAC first, so that neither a run nor its dry run starts what it cannot finish. */
 async function requireRbacRules(client: Client, { spec, metadata }: LiveCrd): Promise<void> {
   const missing = await missingRules(client, [
     { group: spec.group, resource: spec.names.plural, verbs: ["list", "patch"] },
@@ -65,7 +65,9 @@ async function requireRbacRules(client: Client, { spec, metadata }: LiveCrd): Pr
     );
 }
 
-/** It is served too, as objects are rewritten through it. Only losses count: the schemas stay as they are. */
+/**
+ * Makes `to` the storage version, and serves it so that objects can be rewritten through it. The schemas do not change.
+ */
 async function switchStorage(client: Client, live: LiveCrd, to: string, options: MigrateOptions): Promise<Outcome> {
   if (versionOf(live, to) === undefined) {
     const names = live.spec.versions.map(({ name }) => name).join(", ");

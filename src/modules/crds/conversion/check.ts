@@ -15,7 +15,7 @@ import {
   webhookOf,
 } from "../api/crd.ts";
 import { describeRequestError, isRequestError, WebhookError } from "../api/errors.ts";
-import type { CheckResult, Finding, Unverified } from "../api/finding.ts";
+import { type CheckResult, type Finding, type Unverified, unverifiedIn } from "../api/finding.ts";
 import { conversionChangesIn } from "../diff/conversion-changes.ts";
 import { firstObject, type ObjectLister, objectLister } from "../observe/objects.ts";
 import { ConversionLosses } from "./losses.ts";
@@ -24,7 +24,7 @@ import { type PageWithViews, pagesWithViews, withoutManagedFields } from "./view
 import { type CallOptions, converterOf, Service } from "./webhook.ts";
 
 export interface ConversionOptions extends CallOptions {
-  /** Objects may be sent to a URL that the cluster does not send them to yet. */
+  /** Also allows sending objects to a webhook URL that the cluster does not use yet. */
   readonly usesServerValidation?: boolean;
   /** The Services that come with the new CRDs, as `namespace/name`, or `/name` for any namespace. */
   readonly services?: readonly string[];
@@ -77,7 +77,7 @@ export async function checkConversion(
   }
 }
 
-/** A file under review could name any URL. */
+/** A file under review could name any URL, so objects are not sent to a new one by default. */
 async function refuseToSend(): Promise<never> {
   throw new WebhookError("has a new address, to which only --server-validate sends objects");
 }
@@ -113,7 +113,7 @@ async function compareAll(
 ): Promise<CheckResult> {
   const unverified: Unverified[] = [];
   const addUnverified = (version: string, message: string): number =>
-    unverified.push({ crd: next.crd.metadata.name, version, path: "", message });
+    unverified.push(unverifiedIn(next.crd.metadata.name, version, message));
   const onPartial = ({ name }: Version): number =>
     addUnverified(
       name,
@@ -146,7 +146,7 @@ async function compareAll(
   return { findings: losses.findings(), unverified };
 }
 
-/** What is stored in it can then be read and written with no more conversion than before. */
+/** Whether objects stored in this version will be readable and writable with no more conversion than before. */
 function isServedAgain(live: Crd, next: Crd, { name }: Version): boolean {
   return (
     versionOf(next, name)?.served === true && [name, storageVersionOf(live).name].includes(storageVersionOf(next).name)

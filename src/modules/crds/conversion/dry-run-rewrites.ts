@@ -1,4 +1,4 @@
-/** Has the API server show what storing each object anew would lose, by dry runs that go through the webhook and back. */
+/** Finds what rewriting objects in the storage version would lose, by server-side dry runs through the webhook. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { inParallel } from "../../../kube/async/parallel.ts";
 import type { Client } from "../../../kube/client/client.ts";
@@ -6,7 +6,7 @@ import { ignoring } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import { type Crd, resourceOf, storageVersionOf, storedVersionsOf } from "../api/crd.ts";
 import { describeRequestError } from "../api/errors.ts";
-import type { CheckResult, Unverified } from "../api/finding.ts";
+import { type CheckResult, type Unverified, unverifiedIn } from "../api/finding.ts";
 import type { ObjectLister } from "../observe/objects.ts";
 import { ConversionLosses } from "./losses.ts";
 import { missingFrom, missingMetadata } from "./missing-values.ts";
@@ -16,7 +16,7 @@ export async function dryRunRewrites(client: Client, live: Crd, list: ObjectList
   const losses = new ConversionLosses(live);
   const unverified: Unverified[] = [];
   const addUnverified = (version: string, message: string): number =>
-    unverified.push({ crd: live.metadata.name, version, path: "", message });
+    unverified.push(unverifiedIn(live.metadata.name, version, message));
   if (!storage.served)
     addUnverified(storage.name, "is not served, so objects would be converted on their way to it; serve it");
   for (const version of live.spec.versions.filter(

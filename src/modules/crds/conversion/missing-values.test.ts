@@ -12,7 +12,7 @@ test.for([
   [{ a: {}, b: [], c: null, d: { e: {} } }, {}, []],
   [{ a: "1024Mi", b: "90s", c: "0.5" }, { a: "1Gi", b: "1m30s", c: "500m" }, []],
   [{ a: "1.10", b: "1Gi" }, { a: "1.1", b: "1G" }, ["spec.a", "spec.b"]],
-])("conversion %# loses what it should be said to", ([before, after, expected]) => {
+])("the values that conversion %# loses are reported", ([before, after, expected]) => {
   expect(missingFrom({ spec: before }, { spec: after }).map(pathText)).toEqual(expected);
 });
 

@@ -1,4 +1,4 @@
-/** Which values of an object are not in what a conversion has made of it. */
+/** Finds the values of an object that a conversion has dropped or changed. */
 import { canonicalJson, isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { compareQuantities } from "../../../formats/quantity.ts";
 import { parseDurationMs } from "../../../formats/time.ts";
@@ -36,7 +36,7 @@ function missingAt(before: Json, after: Json | undefined, path: ValuePath): Valu
   return before === null || sameJson(before, after) || isRespelled(before, after) ? [] : [path];
 }
 
-/** Go's types drop a null or an empty collection on the way. */
+/** A webhook written in Go drops nulls and empty collections. */
 function holdsNothing(value: Json | undefined): boolean {
   return (
     value === undefined || value === null || (typeof value === "object" && Object.values(value).every(holdsNothing))

@@ -1,4 +1,4 @@
-/** Takes objects along the ways that the API server will take them under a new CRD, and notes what does not arrive. */
+/** Converts objects as the API server will under a new CRD, and records the values that do not survive. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { type Crd, schemaOf, servedVersionsOf, storageVersionOf, type Version, versionOf } from "../api/crd.ts";
 import { WebhookError } from "../api/errors.ts";
@@ -20,8 +20,8 @@ export interface StoredObjects {
 }
 
 /**
- * What a write through each served version will lose. A loss that the same write has today is not new, unless the stored
- * version is no longer served and no write is left that keeps the value.
+ * What a write through each served version will lose. A loss that the same write has today is not new, unless the
+ * stored version is no longer served and no write is left that keeps the value.
  */
 export async function compareWrites(
   live: CrdWithConverter,
@@ -103,7 +103,7 @@ function notPruned(paths: readonly ValuePath[], { pruned }: Pick<PruneResult, "p
   return paths.filter((path) => !pruned.some((top) => isUnder(path, top as SchemaPath)));
 }
 
-/** If today's webhook cannot be asked, no loss is known to be an old one. */
+/** If the current webhook cannot be called, every loss counts as new. */
 function noneKnown(error: unknown): ValuePath[][] {
   if (!(error instanceof WebhookError)) throw error;
   return [];

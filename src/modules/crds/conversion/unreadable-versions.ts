@@ -1,4 +1,4 @@
-/** Whether the API server can work with a CRD's conversion webhook, which only a read shows. */
+/** Tests whether the API server can use a CRD's conversion webhook, by listing objects in each version. */
 
 import { Deadline, pause } from "../../../kube/async/timing.ts";
 import type { Client } from "../../../kube/client/client.ts";
@@ -9,12 +9,12 @@ import { describeRequestError } from "../api/errors.ts";
 import type { Finding } from "../api/finding.ts";
 
 interface ReadOptions {
-  /** Otherwise it reads the first page. */
+  /** Reads every page, and not only the first. */
   readonly readsAll: boolean;
   readonly waitsForCa: boolean;
 }
 
-/** For a CA injector to fill in its bundle. */
+/** How long a CA injector gets to fill in its bundle. */
 const graceMs = 10_000;
 
 /** One finding for each served version through which objects cannot be read. */
@@ -37,7 +37,7 @@ export async function unreadableVersions(client: Client, crd: Crd, options: Read
   return findings;
 }
 
-/** A list that is forbidden says nothing of the webhook. */
+/** A forbidden list is no failure of the webhook. */
 async function failureToRead(
   client: Client,
   crd: Crd,

@@ -1,4 +1,4 @@
-/** Stored objects together with what the other versions show of them today. */
+/** Lists stored objects together with their views: the same objects as the other served versions show them today. */
 import type { JsonObject } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
@@ -15,8 +15,8 @@ export interface PageWithViews {
 const sampleSize = 16;
 
 /**
- * A version that today's webhook cannot list is left out from there on. If it shows no object it has nothing to lose, and
- * otherwise `onPartial` is told.
+ * A version that today's webhook cannot list is left out from there on. If it shows no object it has nothing to lose,
+ * and otherwise `onPartial` is told.
  */
 export async function* pagesWithViews(
   client: Client,

@@ -54,7 +54,7 @@ function adviceOn(sources: readonly Source[]): string {
   return outputsIn(sources).length > 0 ? advice : "";
 }
 
-/** The listed sources come first. */
+/** `sources` must have the listed ones first. */
 function distinctCrds(sources: readonly Source[]): Pick<Input, "crds" | "unlisted"> {
   const [listed, unlisted] = [new Map<string, Located>(), new Map<string, Located>()];
   for (const source of sources) {

@@ -70,7 +70,7 @@ test("only Keelson's own labels go when the file drops them", () => {
   ]);
 });
 
-test("what others have added never enters kubectl's record, by which its next apply would remove it", () => {
+test("other managers' values stay out of the last-applied annotation, or kubectl would remove them", () => {
   const annotations = { [lastAppliedAnnotation]: "{}" };
   const crd = live(injected, [owning("kubectl-client-side-apply", schema), byOperator[1]], { annotations });
   const { next, installer } = mergeWithLive(crd, crd);

@@ -1,4 +1,4 @@
-/** Who installs a live CRD, and what the CRD becomes when that installer applies a file. */
+/** Finds the tool that installed a live CRD, and merges a file into the CRD as that tool would. */
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { entriesOf, fieldsOf } from "../../../kube/objects/managed-fields.ts";
 import { lastAppliedAnnotation } from "../api/annotations.ts";
@@ -9,9 +9,9 @@ import { ownField } from "../api/path.ts";
 export interface Installer {
   /** The field manager to write as, so that the installer's next run meets no conflict. */
   readonly manager: string;
-  /** The managers whose fields are the installer's. */
+  /** The field managers that count as the installer. */
   readonly aliases: readonly string[];
-  /** It goes by the last-applied annotation, and not by a server-side apply. */
+  /** The installer uses the last-applied annotation, and not server-side apply. */
   readonly isClientSide: boolean;
 }
 
@@ -33,7 +33,7 @@ const unknownManager = "before-first-apply";
 /** The server allows 256 KiB for all annotations together. */
 const maxLastAppliedBytes = 250_000;
 
-/** Helm refuses a CRD of its templates that exists without the release's marks. */
+/** Helm refuses to install over a CRD that lacks the release's label and annotations, so a new CRD gets them. */
 export function planCreation(file: Crd, release: Release | undefined): MergedCrd {
   const manager = release ? helmManager : ownManager;
   const installer = { manager, aliases: [manager], isClientSide: false };
@@ -49,7 +49,7 @@ export function mergeWithLive(live: LiveCrd, file: Crd, bringsWebhook = false): 
   const overwrite = (path: Path): void => {
     for (const manager of othersAt(path)) conflictingManagers.add(manager);
   };
-  // A tool adds labels and annotations of its own to what it applies, and would miss them.
+  // Other installers add their own labels and annotations to what they apply, so those stay.
   const isKept = (path: Path): boolean =>
     othersAt(path).length > 0 ||
     managersOf(live, path).length === 0 ||
@@ -109,7 +109,10 @@ function installerOf(live: LiveCrd, manifest: Crd): Installer {
   return { manager, aliases: [manager, ...names, unknownManager, ...(isKubectl ? kubectlManagers : [])], isClientSide };
 }
 
-/** The live stanza and the file's, less what must not be mixed: a webhook goes whole, and has one address. */
+/**
+ * The live `spec.conversion` and the file's, prepared for merging: a webhook is removed as a whole, and has one
+ * address.
+ */
 function conversionsToMerge(
   live: LiveCrd,
   manifest: Crd,
@@ -132,7 +135,7 @@ function conversionsToMerge(
   if (replaced && from[replaced]) overwrite(["spec", "conversion", "webhook", "clientConfig", replaced]);
   // Files ship with no CA bundle, or a placeholder, for an injector to fill in.
   const isCertificate = Buffer.from(String(to.caBundle ?? ""), "base64").includes("BEGIN CERTIFICATE");
-  // A release's own bundle fits the certificate that it brings, and until it is deployed the webhook has the earlier one.
+  // A release's bundle matches its new certificate, but the webhook serves the old one until the release is deployed.
   const isEarly = bringsWebhook && sameJson(webhookAddressOf(live), webhookAddressOf(manifest));
   const caBundle = (isCertificate && !isEarly) || to.url !== from.url ? to.caBundle : (from.caBundle ?? to.caBundle);
   return [
@@ -150,8 +153,8 @@ function fitsAnnotation(manifest: Crd): boolean {
 }
 
 /**
- * The manifest, with the labels and annotations that the installer gave earlier. What it merely repeats of other managers
- * is left out, as kubectl removes whatever is in this record and not in its next file.
+ * The last-applied annotation: the manifest, with the labels and annotations that the installer set earlier. Values of
+ * other managers are left out, because kubectl removes whatever is in this annotation and not in its next file.
  */
 function lastAppliedOf(live: LiveCrd, manifest: Crd, { aliases }: Installer): string | undefined {
   const declared = (value: Json | undefined, now: Json | undefined, path: Path): Json | undefined => {

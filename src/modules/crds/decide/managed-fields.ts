@@ -1,12 +1,12 @@
-/** An entry of an object's `managedFields` that names a version which is gone makes every server-side apply of it fail. */
+/** Repairs `managedFields` entries that name a removed version, which make every server-side apply fail. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { entriesOf, mergedByWriter } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Crd, resourceOf, storageVersionOf, storedVersionsOf, versionOf } from "../api/crd.ts";
 
 /**
- * A path that a webhook has renamed stays in the entry and owns nothing, until that manager's next apply replaces it. An
- * object with no entry at all would conflict with that apply.
+ * Moves stale entries to the storage version; `undefined` if there are none. They are not dropped, because the
+ * manager's next apply would then conflict. A path that a webhook renames owns nothing until that apply replaces it.
  */
 export function repairedEntries(
   object: KubeObject,

@@ -1,3 +1,4 @@
+/** Decides from a report whether a command goes ahead, and with which exit code it ends. */
 import { type Finding, isAtLeast, type Report, type Severity } from "../api/finding.ts";
 
 export interface Overrides {
@@ -33,7 +34,7 @@ export function stopBeforeWriting(report: Report, allowed: Overrides): Stop | un
   );
 }
 
-/** The way to a CRD that lacks a version in which objects may be stored. */
+/** The steps that the user must take before a version that may hold objects can be removed. */
 function stepsFor({ findings }: Report): string[] {
   const commands = new Set(findings.flatMap(({ command }) => command ?? []));
   if (commands.size === 0) return [];
@@ -43,7 +44,7 @@ function stepsFor({ findings }: Report): string[] {
   return ["To get there:", ...steps.map((step, index) => `  ${index + 1}. ${step}`)];
 }
 
-/** Why nothing may be written, with the exit code for that; `undefined` if the report leaves the way clear. */
+/** Why nothing may be written, with the exit code. `undefined` if the command may go ahead. */
 export function objectionTo({ findings, unverified }: Report, allowed: Overrides): Stop | undefined {
   const counted = findings.filter(({ ignored }) => !ignored);
   const isError = ({ severity, objects = [] }: Finding): boolean =>

@@ -61,7 +61,9 @@ export function refuseConflicts(plans: readonly UpdatePlan[]): void {
     throw new Error(`nothing was written: ${conflicts.join("; ")}; --force-conflicts takes them over`);
 }
 
-/** The entries as a server-side apply by the installer would have left them. It would conflict with its own update. */
+/**
+ * `managedFields` as the installer's server-side apply would have left them, so that its next apply meets no conflict.
+ */
 export function managedFieldsAsApplied(crd: LiveCrd, { installer, file }: UpdatePlan): JsonObject[] | undefined {
   const { manager, aliases, isClientSide } = installer;
   const entries = entriesOf(crd);
@@ -72,7 +74,7 @@ export function managedFieldsAsApplied(crd: LiveCrd, { installer, file }: Update
   );
   const applied = merged(own);
   const { "f:spec": spec, ...rest } = fieldsOf(applied);
-  // The default strategy is nobody's, or an operator that injects its webhook would meet a conflict.
+  // No manager may own the default strategy, or an operator that injects its webhook would meet a conflict.
   const fields = isJsonObject(spec) && !file.spec.conversion ? { ...spec, "f:conversion": undefined } : spec;
   return [
     { ...applied, manager, operation: "Apply", fieldsV1: { ...rest, "f:spec": fields } },

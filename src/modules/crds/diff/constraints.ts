@@ -1,4 +1,4 @@
-/** The keywords of one node that say which values are valid. */
+/** Compares the validation keywords of one schema node. */
 import { canonicalJson, sameJson } from "../../../formats/json.ts";
 import { headBytes } from "../../../formats/text.ts";
 import { briefJson, type Change, changeAt, unlessEmpty } from "../api/change.ts";
@@ -34,7 +34,7 @@ export function diffConstraints(old: Schema, next: Schema, at: SchemaPath): Chan
   return steps.flatMap((step) => step(old, next, at));
 }
 
-/** The change of one keyword. A value is touched if it fails these keywords now and did not before. */
+/** The change of one keyword. A value is affected if it fails these keywords now and did not before. */
 function ofKeyword(rule: Rule, old: Schema, next: Schema, at: SchemaPath, ...keywords: (keyof Schema)[]): Change {
   const [keyword = "type"] = keywords;
   const only = (schema: Schema): Schema =>

@@ -25,7 +25,7 @@ const said = async (old, next, isPartial = false) =>
     `${severity} ${rule} ${path}`.trim(),
   );
 
-/** Each row's findings are all that there are, so a row is also the quiet example of every other rule. */
+/** Each row lists all of its findings, so it also shows that no other rule fires. */
 const rows = [
   [field(text), [], ["loss crd-removed"]],
   [[], field(text), ["info crd-added"]],
@@ -214,11 +214,11 @@ test("every rule that needs no server has a row", () => {
   ]);
 });
 
-test("a partial diff takes no CRD for removed", async () => {
+test("a partial diff reports no CRD as removed", async () => {
   expect(await said(field(text), [], true)).toEqual([]);
 });
 
-test("the token is of the losses alone", async () => {
+test("the loss token depends only on the losses", async () => {
   const tokenOf = async (next) =>
     (await diffAll([field(object({ b: text, c: text }))], [field(next)], false)).lossTokens["widgets.example.com"];
   expect(await tokenOf(object({ c: text }))).toBe("fb935d34e063");
@@ -254,6 +254,6 @@ test.for([
   [field({ properties: { b: null } }), "schema of spec.a.b must be an object"],
   [field({ items: [text] }), "schema of spec.a[*] must be an object"],
   [field({ maximum: "1" }), "must have a number as maximum"],
-])("a malformed CRD is refused with its place: %#", ([crd, problem]) => {
+])("a malformed CRD is refused with its file and line: %#", ([crd, problem]) => {
   expect(() => crdIn(crd, "f.yaml:1")).toThrow(problem);
 });

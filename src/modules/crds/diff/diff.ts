@@ -1,3 +1,4 @@
+/** Compares two CRD definitions. It reads no objects. */
 import { sameJson, stringifyJson } from "../../../formats/json.ts";
 import { type Change, change } from "../api/change.ts";
 import { type Crd, hasWebhook, webhookAddressOf, webhookOf } from "../api/crd.ts";

@@ -10,7 +10,7 @@ const crd = (fields, url) =>
 const tokenFor = async (next) =>
   (await diffAll([crd({ a: text }, "one")], [next], false)).lossTokens["widgets.example.com"];
 
-test("a token is that of the losses alone, unless the conversion changes too, and then of its new address", async () => {
+test("a loss token depends only on the losses and, if the conversion changes, on the new address", async () => {
   const tokens = await Promise.all(["one", "two", "three"].map((url) => tokenFor(crd({}, url))));
   expect(tokens[0]).toBe(hashText("widgets.example.com v1 field-removed spec.a", 12));
   expect(new Set(tokens).size).toBe(3);

@@ -1,4 +1,4 @@
-/** The value of the annotation that lets an update past the guard. */
+/** The loss token: a hash of an update's risks, which lets that update, and no other, past the guard. */
 import { hashText } from "../../../formats/hash.ts";
 import { canonicalJson } from "../../../formats/json.ts";
 import { type Crd, webhookAddressOf } from "../api/crd.ts";
@@ -13,7 +13,7 @@ export function dataLossRisks(old: Crd, next: Crd, differences: readonly Finding
   );
 }
 
-/** From the definitions alone, so that it does not depend on which objects exist at the moment. */
+/** It is computed from the definitions alone, so it does not change as objects come and go. */
 export function lossTokenOf(old: Crd, next: Crd, differences: readonly Finding[]): string {
   const lines = dataLossRisks(old, next, differences).map(({ crd, version, rule, path }) =>
     [crd, version, rule, rule === "conversion-changed" ? canonicalJson([old, next].map(webhookAddressOf)) : path].join(

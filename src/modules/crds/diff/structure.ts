@@ -152,7 +152,7 @@ function diffUndeclared(old: Side, next: Side, at: SchemaPath, changes: Change[]
   }
 }
 
-/** A schema for what used to be kept unseen. */
+/** A value that was preserved without a schema now has one. */
 function narrowed(side: Side, at: SchemaPath): Change {
   const isLoss = prunes(side);
   const message = `was kept as it came, and now ${isLoss ? "loses what is not declared" : "must fit a schema"}`;

@@ -1,4 +1,4 @@
-/** Versions as wholes, and how they stand to each other. */
+/** Compares the versions of two CRDs: which are served and stored, and their subresources and columns. */
 import { sameJson } from "../../../formats/json.ts";
 import { type Change, change, changeAt, unlessEmpty } from "../api/change.ts";
 import {

@@ -1,4 +1,4 @@
-/** Refuses an update or a deletion of a CRD that would lose data. It reads, and never writes. */
+/** The admission webhook that refuses an update or a deletion of a CRD that would lose data. It never writes. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { Deadline, orAbort } from "../../../kube/async/timing.ts";
@@ -17,7 +17,7 @@ export interface GuardOptions {
   readonly mode: "enforce" | "warn";
 }
 
-/** Inside the time that the runtime gives a review, whose end `failurePolicy: Ignore` would take for consent. */
+/** Shorter than the review's timeout: with `failurePolicy: Ignore`, a review that times out admits the change. */
 const scanLimitMs = 7500;
 
 export function guard({ groups, mode }: GuardOptions): Webhook {

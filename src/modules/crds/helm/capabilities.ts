@@ -1,4 +1,4 @@
-/** What a chart's templates see as `.Capabilities` when Helm installs it in this cluster. */
+/** Discovers the `.Capabilities` that Helm would give a chart in this cluster. */
 import type { Client } from "../../../kube/client/client.ts";
 import type { Capabilities } from "../api/input.ts";
 

@@ -24,7 +24,7 @@ export function outputsIn(sources: readonly Source[]): ChartOutput[] {
   });
 }
 
-/** How much of a chart these sources are, if each is taken at its word. */
+/** How much of a chart these sources are, if they are all that the user has. */
 export function extentOf(sources: readonly Source[]): Pick<ChartOutput, "extent" | "isRenderedHere"> {
   const [hasCrds, hasChart] = ["crds", "chart"].map((kind) => sources.some(({ from }) => from === kind));
   return { extent: hasCrds ? "crds" : "whole", isRenderedHere: hasCrds || hasChart };

@@ -29,14 +29,14 @@ import {
 export interface Deletions {
   readonly report: Report;
   readonly deleted: readonly LiveCrd[];
-  /** How many CRDs leave a release, and stay by their policy. */
+  /** How many CRDs leave a release, but are kept by their resource policy. */
   readonly keptCount: number;
   /** By CRD, the installed release whose templates have it. */
   readonly owners: ReadonlyMap<string, Release>;
 }
 
 export interface DeletionOptions {
-  /** The output's CRDs are applied before the upgrade, which puts their policy on the live ones. */
+  /** The CRDs will be applied before the Helm upgrade, so their resource policy will be on the live CRDs by then. */
   readonly isApplied: boolean;
   readonly progress: (text: string) => void;
 }
@@ -110,9 +110,9 @@ export function diffDeletions(olds: readonly ChartOutput[], nexts: readonly Char
   const [before, after] = [crdsIn(olds), crdsIn(nexts)];
   const findings = before.flatMap((old) => {
     const { name } = old.metadata;
-    const places = after.filter(({ metadata }) => metadata.name === name);
-    if (!isInManifest(old) || isKeptOnUpgrade(old) || places.length === 0 || places.some(isInManifest)) return [];
-    const message = `helm upgrade deletes it with all its objects, as ${reasonOf(places[0])}. ${fixFor(name)}`;
+    const copies = after.filter(({ metadata }) => metadata.name === name);
+    if (!isInManifest(old) || isKeptOnUpgrade(old) || copies.length === 0 || copies.some(isInManifest)) return [];
+    const message = `helm upgrade deletes it with all its objects, as ${reasonOf(copies[0])}. ${fixFor(name)}`;
     return [{ ...change("crd-removed", message), crd: name, version: "" }];
   });
   return { findings, unverified: [], lossTokens: {} };

@@ -1,4 +1,6 @@
-/** Finds what a CRD would get wrong because `helm template` was given another name or namespace than its release has. */
+/**
+ * Finds what a CRD would get wrong because `helm template` was given another name or namespace than its release has.
+ */
 
 import { valueAt } from "../../../formats/field-path.ts";
 import type { Json } from "../../../formats/json.ts";
@@ -46,7 +48,7 @@ export function misrenderedCrds(
   });
 }
 
-/** The namespaces that stand where the release has its own. */
+/** The namespaces that the output has in place of the release's. */
 function otherNamespaces(
   objects: readonly RenderedObject[],
   known: readonly RenderedObject[],
@@ -89,7 +91,7 @@ function differsOnlyIn(old: string, now: string, words: readonly string[]): bool
   return new RegExp(`^${parts.map(escaped).join("[a-z0-9.-]{1,63}")}$`).test(now);
 }
 
-/** The places of a CRD in which a chart names its release. */
+/** The fields of a CRD in which a chart may name its release. */
 function fieldsOf(object: RenderedObject): Field[] {
   if (!isCrd(object)) return [];
   const { labels, annotations } = object.metadata;

@@ -1,4 +1,4 @@
-/** What `helm template` prints, and what Helm keeps as a release's manifest: documents under `# Source:` comments. */
+/** Parses `helm template` output and release manifests: documents under `# Source:` comments. */
 import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
 import type { ObjectMeta } from "../../../kube/objects/object.ts";
 import { Crd } from "../api/crd.ts";
@@ -49,7 +49,7 @@ export function isInManifest({ source, metadata }: RenderedObject): boolean {
   return !isInCrdsFolder(source) && metadata.annotations?.["helm.sh/hook"] === undefined;
 }
 
-/** `documents` are those of `text`. */
+/** `documents` must have been parsed from `text`. */
 export function renderedIn(text: string, documents: readonly Document[]): RenderedObject[] {
   const lines = text.split(/\r\n?|\n/);
   let file: File | undefined;
@@ -80,7 +80,9 @@ function headerAbove(lines: readonly string[], line: number): string {
 
 interface File {
   readonly source: string;
-  /** Helm prints a file of `crds/` as it is. If that was pasted from Helm's output, its own comments start with this. */
+  /**
+   * Helm prints a file of `crds/` as it is. If that was pasted from Helm's output, its own comments start with this.
+   */
   readonly pasted?: string;
 }
 

@@ -1,4 +1,4 @@
-/** What Helm remembers of each revision of a release. */
+/** Reads Helm's release records, which it keeps in a Secret or ConfigMap for each revision. */
 import { gunzipSync } from "node:zlib";
 import { type JsonObject, parseJson } from "../../../formats/json.ts";
 import { parseDocuments } from "../../../formats/yaml/manifests.ts";
@@ -12,7 +12,7 @@ import { isCrd, type RenderedObject, renderedIn } from "./output.ts";
 
 export interface ReleaseRecord {
   readonly chart: string | undefined;
-  /** Those that the user gave. They may hold passwords. */
+  /** The values that the user gave. They may hold passwords. */
   readonly values: JsonObject;
   /** The text of the files in its chart's `crds/`. */
   readonly crdFiles: string;
@@ -39,7 +39,7 @@ export class ReleaseRecords {
     this.#client = client;
   }
 
-  /** With no namespace, of the whole cluster. */
+  /** Without a namespace, lists those of the whole cluster. */
   async releases(namespace: string | undefined): Promise<Release[]> {
     const all = await this.#list(namespace, {});
     return all.map(({ metadata }) => ({ name: metadata.labels?.name ?? "", namespace: metadata.namespace ?? "" }));
@@ -54,7 +54,7 @@ export class ReleaseRecords {
     return reading;
   }
 
-  /** The revision that an uninstall goes by. */
+  /** The revision that an uninstall uses. */
   latest(release: Release): Promise<ReleaseRecord | undefined> {
     return this.#read(release, ([newest]) => newest);
   }

@@ -1,4 +1,4 @@
-/** Finds the Helm releases that a chart's output is for. */
+/** Looks up in the cluster the Helm releases that a chart's output could be for. */
 import { messageOf, nearest } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
@@ -9,7 +9,7 @@ import type { ChartOutput } from "./output.ts";
 import { ReleaseRecords } from "./records.ts";
 import { type InstalledRelease, isOwnerOf, matchesFor, type ReleaseMatch } from "./release-match.ts";
 
-/** What the user has said of the release: all of it, its namespace, or nothing. */
+/** What the flags say about the release: its name and namespace, only its namespace, or nothing. */
 export type ReleaseChoice = Release | { readonly name?: undefined; readonly namespace?: string | undefined };
 
 type CrdOwner = Pick<InstalledRelease, "release" | "ownedCrds">;

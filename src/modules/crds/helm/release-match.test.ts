@@ -18,9 +18,14 @@ const umbrella = installed("all", [crd("a.x.io", "all/charts/app/templates/a.yam
 const inCrds = (name) => crd(name, "app/crds/a.yaml");
 
 test.for([
-  ["the marks of a template's CRD", output([crd("a.y.io")]), [one, two], ["two"]],
-  ["those marks under a new chart name", output([crd("a.x.io"), map("one")], { chart: "new" }), [one], ["one"]],
-  ["those marks in doubt, for a chart that is split off", output([crd("a.x.io")], { chart: "crds" }), [one], ["one?"]],
+  ["the Helm annotations of a template's CRD", output([crd("a.y.io")]), [one, two], ["two"]],
+  ["those annotations under a new chart name", output([crd("a.x.io"), map("one")], { chart: "new" }), [one], ["one"]],
+  [
+    "those annotations, with uncertainty, for a chart that is split off",
+    output([crd("a.x.io")], { chart: "crds" }),
+    [one],
+    ["one?"],
+  ],
   ["nothing, for a subchart alone", output([crd("a.x.io")]), [umbrella], []],
   ["a CRD that moved to crds/", output([inCrds("a.x.io")]), [one, two], ["one"]],
   ["nothing, for another chart's copy in crds/", output([inCrds("a.x.io")], { chart: "other" }), [one], []],
@@ -32,10 +37,15 @@ test.for([
   ],
   ["the API group of a new CRD", output([crd("b.x.io")]), [one, two], ["one"]],
   ["an object named after the release", output([crd("a.z.io"), map("two")]), [one, two], ["two"]],
-  ["nothing, for a stranger with the same chart name", output([crd("a.z.io")]), [one], []],
+  ["nothing, for an unrelated chart with the same chart name", output([crd("a.z.io")]), [one], []],
   ["the only release, when no name was given", output([map("release-name")]), [one], ["one"]],
-  ["each of several in doubt, when no name was given", output([map("release-name")]), [one, two], ["one?", "two?"]],
-  ["the only release in doubt, when another name was given", output([map("three")]), [one], ["one?"]],
+  [
+    "each of several, with uncertainty, when no name was given",
+    output([map("release-name")]),
+    [one, two],
+    ["one?", "two?"],
+  ],
+  ["the only release, with uncertainty, when another name was given", output([map("three")]), [one], ["one?"]],
 ])("the release is found by %s", ([, rendered, all, expected]) => {
   const matches = matchesFor(rendered, all, false);
   expect(matches.map(({ installed, whyUncertain }) => `${installed.release.name}${whyUncertain ? "?" : ""}`)).toEqual(

@@ -7,7 +7,7 @@ import { type ChartOutput, isCrd, isInManifest, type RenderedObject } from "./ou
 /** A release in the cluster. */
 export interface InstalledRelease {
   readonly release: Release;
-  /** The live CRDs that carry its marks. */
+  /** The live CRDs whose Helm annotations name this release. */
   readonly ownedCrds: readonly string[];
   readonly chart?: string | undefined;
   /** The manifest that an upgrade compares with. Absent if the record cannot be read. */
@@ -28,7 +28,7 @@ export interface LeavingCrd {
   readonly now: RenderedObject | undefined;
 }
 
-/** Helm installs a template's CRD only for the release whose marks it has, so those marks name the release. */
+/** Helm updates a template's CRD only for the release that its annotations name, so they identify the release. */
 export function isOwnerOf(output: ChartOutput, { ownedCrds }: Pick<InstalledRelease, "ownedCrds">): boolean {
   return output.objects.some((one) => isCrd(one) && isInManifest(one) && ownedCrds.includes(one.metadata.name));
 }
@@ -64,7 +64,9 @@ function ownerMatch(output: ChartOutput, installed: InstalledRelease): ReleaseMa
   ];
 }
 
-/** Many charts are named `app` or `crds`, so it takes an API group in common, or an object that points to this release. */
+/**
+ * Many charts are named `app` or `crds`, so a match also needs a common API group or an object that names the release.
+ */
 function isRelated(output: ChartOutput, installed: InstalledRelease): boolean {
   const crds = crdNamesIn(output.objects);
   const groups = new Set(crds.map(groupOfCrdName));
@@ -79,7 +81,7 @@ function isRelated(output: ChartOutput, installed: InstalledRelease): boolean {
   );
 }
 
-/** As the first output for a second release is. With no name given, Helm calls the release `release-name`. */
+/** True of the output for a second release that is not installed yet. Without a name, Helm uses `release-name`. */
 function sharesNoObject(output: ChartOutput, installed: InstalledRelease): boolean {
   const others = nonCrdsIn(output.objects);
   return (
@@ -96,7 +98,10 @@ function sharedObjects({ objects }: ChartOutput, { manifest = [] }: InstalledRel
   return objects.filter((one) => ids.has(idOf(one)));
 }
 
-/** The CRDs of the release that the new manifest lacks. `unseen` are those of which only a part of the output is silent. */
+/**
+ * The release's CRDs that the new manifest lacks. `unseen` are those that may only be missing because the output is
+ * partial.
+ */
 export function leavingCrds(
   output: ChartOutput,
   installed: InstalledRelease,
@@ -109,7 +114,7 @@ export function leavingCrds(
   return { leaving: all.filter(isSeen), unseen: all.filter((one) => !isSeen(one)).map(({ name }) => name) };
 }
 
-/** Why output that is silent of some CRDs could still be all of the chart. A single template is plainly a part. */
+/** Why output that looks partial could still be the whole chart. A single template is clearly a part. */
 export function whyMaybeWhole({ extent, objects }: ChartOutput): string | undefined {
   if (extent === "crds")
     return "the chart's templates do not render; pipe in helm template --include-crds with your values";
@@ -120,7 +125,7 @@ export function whyMaybeWhole({ extent, objects }: ChartOutput): string | undefi
 /** Whether the output would hold this CRD if the chart still had it. */
 function wouldShow({ extent, objects }: ChartOutput, { manifest = [] }: InstalledRelease, crd: string): boolean {
   if (extent !== "stream") return extent === "whole";
-  // Nothing but CRDs, where the release has more, is a selection. It still shows all of each template that it has.
+  // Output with only CRDs, for a release with other objects, is a selection. Each template in it is still complete.
   if (nonCrdsIn(objects).length > 0 || nonCrdsIn(manifest).length === 0) return true;
   const template = manifest.find((one) => isCrd(one) && one.metadata.name === crd)?.source;
   return objects.some(({ source }) => source === template);

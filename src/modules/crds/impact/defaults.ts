@@ -1,4 +1,4 @@
-/** A read does not tell a stored value from a default that was filled in. The object's metadata sometimes does. */
+/** Tells a stored value from a default that the API server filled in, where the object's metadata shows which it is. */
 
 import { type Step, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";

@@ -1,3 +1,4 @@
+/** Gives each finding its severity from its effects on the objects. */
 import type { JsonObject } from "../../../formats/json.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import {
@@ -7,6 +8,7 @@ import {
   type Severity,
   severities,
   type Unverified,
+  unverifiedIn,
 } from "../api/finding.ts";
 import { pathText } from "../api/path.ts";
 import type { FieldEffect } from "./effects.ts";
@@ -32,7 +34,7 @@ export interface ScanResult {
   readonly objectCount: number;
 }
 
-/** A finding about objects is as bad as the worst that it does to one, and at most a warning if it touches none. */
+/** A finding gets the severity of its worst effect on an object, and at most `warn` if it affects none. */
 export function gradeFindings(
   crd: string,
   findings: readonly Finding[],
@@ -61,12 +63,7 @@ export function gradeFindings(
       message: `${message}: not decided for ${count} ${count === 1 ? "object" : "objects"}`,
     };
   });
-  const unlisted = [...failures].map(([version, message]) => ({
-    crd,
-    version,
-    path: "",
-    message: `cannot ${message}`,
-  }));
+  const unlisted = [...failures].map(([version, message]) => unverifiedIn(crd, version, `cannot ${message}`));
   return { findings: regraded, unverified: [...unlisted, ...open] };
 }
 

@@ -1,4 +1,4 @@
-/** Validates an object as it will be read. Only what changes is looked at, and only new problems count. */
+/** Validates an object under the new schema. Only what changes is validated, and only new problems are reported. */
 
 import { valueAt } from "../../../formats/field-path.ts";
 import { type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
@@ -12,7 +12,7 @@ import type { VersionCheck } from "./version-checks.ts";
 
 export type RuleEvaluator = (rule: CelRule, value: Json, schema: Schema, isCreate?: boolean) => Verdict;
 
-/** All that one finding makes wrong with one value. */
+/** The validation errors that one finding causes in one value. */
 export interface Problem {
   readonly finding: Finding;
   readonly path: ValuePath;
@@ -85,7 +85,7 @@ function ofChangedKeywords(
   const schema = schemaAt(next, path) ?? empty;
   if (rule === "preserve-narrowed" && isEmbedded(schema) && constraints !== schema)
     return violationsAt(value, { "x-kubernetes-embedded-resource": true }, path);
-  // The demands are only a part of the schema, and some other keywords decide how they are judged.
+  // The constraints are only a part of the schema, and some other keywords decide how they are judged.
   const part: Schema = {
     nullable: schema.nullable,
     ...(rule === "nullable-removed" &&
@@ -128,7 +128,7 @@ function enclosing(changes: readonly ChangedValue[]): ChangedValue[] {
   return [...found.values()];
 }
 
-/** Those of keywords that stay as they are, but that now see another value. */
+/** The violations of keywords that have not changed, but whose value has. */
 function ofChangedValue(
   object: JsonObject,
   read: JsonObject,
@@ -139,7 +139,7 @@ function ofChangedValue(
     violationsAt(valueAt(root, path) ?? null, schemaAt(schema, path) ?? empty, path);
   const found = under(read, next);
   if (found.length === 0) return found;
-  // A doubt about the metadata of an embedded resource is not new if other fields of it change.
+  // An embedded resource whose metadata was undecided before is no new problem when its other fields change.
   const known = under(object, old);
   return found.filter(({ keyword, field, verdict }) =>
     known.every(

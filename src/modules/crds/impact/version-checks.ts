@@ -1,4 +1,4 @@
-/** Which objects to read for a change to a CRD, and which schemas to put them through. */
+/** Decides which versions to list for a change of a CRD, and which new schemas to check their objects against. */
 
 import { change, changeAt } from "../api/change.ts";
 import {
@@ -11,20 +11,20 @@ import {
   type Version,
   versionOf,
 } from "../api/crd.ts";
-import { type Finding, isAtLeast, type Unverified } from "../api/finding.ts";
+import { type Finding, isAtLeast, type Unverified, unverifiedIn } from "../api/finding.ts";
 import { each, type SchemaPath } from "../api/path.ts";
 import { childrenOf, preservingAll, rulesOf, type Schema } from "../api/schema.ts";
 import { canPrune } from "../schema/can-prune.ts";
 import { ruleKey } from "../schema/cel/tokens.ts";
 import { type ChangedDefault, changedDefaultsIn } from "./defaults.ts";
 
-/** One schema that objects of some version will pass through. */
+/** A check of the objects of one listed version against one version of the new CRD. */
 export interface VersionCheck {
   readonly version: string;
   /** What the objects were read under. */
   readonly old: Schema;
   readonly next: Schema;
-  /** What this passage prunes as things stand is no new problem. */
+  /** What this schema already prunes is no new problem. */
   readonly prunedTodayBy?: Schema;
   /** False if the schemas show that it prunes nothing new. */
   readonly prunes: boolean;
@@ -34,9 +34,12 @@ export interface VersionCheck {
   readonly changedDefaults: readonly ChangedDefault[];
   /** Whether the version has the status subresource. */
   readonly hasStatus?: boolean;
-  /** Takes the blame for pruning that no finding explains, so that none goes unreported. */
+  /** The finding for pruning that no other finding explains, so that none goes unreported. */
   readonly fallbackFinding: Finding;
-  /** An object that only passes through on its way from or to storage is pruned, but not validated. */
+  /**
+   * False for a version that objects only pass through on their way to or from storage: it prunes, but does not
+   * validate.
+   */
   readonly validates: boolean;
 }
 
@@ -93,7 +96,7 @@ export function versionChecksOf(live: Crd, next: Crd, findings: readonly Finding
   );
 }
 
-/** Only the passages that can prune a value, with no validation. A version that has none left is not listed. */
+/** Only the checks that can prune a value, without validation. A version that has none left is not listed. */
 export function pruningOnly(checks: VersionChecks): VersionChecks {
   return new Map(
     [...checks].flatMap(([listed, all]) => {
@@ -103,7 +106,7 @@ export function pruningOnly(checks: VersionChecks): VersionChecks {
   );
 }
 
-/** For a CRD that serves no version, and so has no passages. */
+/** For a CRD that serves no version, and so has no version checks. */
 export function canPruneStored(live: Crd, next: Crd): boolean {
   return live.spec.versions
     .filter(({ name }) => storedVersionsOf(live).includes(name))
@@ -144,7 +147,7 @@ export function versionCheckOf(
   };
 }
 
-/** They start as `info`, and become findings only if an object fails them. */
+/** The unchanged CEL rules whose values change. Each is reported only if an object fails it. */
 function affectedRulesIn(
   schema: Schema,
   at: SchemaPath,
@@ -157,7 +160,7 @@ function affectedRulesIn(
     ({ rule, probe }) => probe && rule !== "cosmetic" && (leadsTo(at, probe.at) || leadsTo(probe.at, at)),
   );
   if (near.length === 0) return [];
-  // Values that were kept unseen, or had another type, have never been before these rules.
+  // Values that were undeclared, or had another type, have never been validated by these rules.
   const isFirstTime = near.some(
     ({ rule, probe }) =>
       probe &&
@@ -177,7 +180,7 @@ function affectedRulesIn(
   return [...own, ...childrenOf(schema).flatMap(([step, child]) => affectedRulesIn(child, [...at, step], near))];
 }
 
-/** What no list can show. It matters only if there are objects, or if that is not known either. */
+/** The stored versions that are at risk but not served, so that their objects cannot be checked. */
 export function unservedStoredVersions(live: Crd, next: Crd, findings: readonly Finding[]): Unverified[] {
   const isRisky = (name: string): boolean =>
     findings.some(
@@ -185,10 +188,11 @@ export function unservedStoredVersions(live: Crd, next: Crd, findings: readonly 
     );
   return storedVersionsOf(live)
     .filter((name) => !versionOf(live, name)?.served && isRisky(name))
-    .map((version) => ({
-      crd: next.metadata.name,
-      version,
-      path: "",
-      message: "may hold objects, but is not served, so they cannot be read as they are stored",
-    }));
+    .map((version) =>
+      unverifiedIn(
+        next.metadata.name,
+        version,
+        "may hold objects, but is not served, so they cannot be read as they are stored",
+      ),
+    );
 }

@@ -1,4 +1,4 @@
-/** Finds the controllers that could act on a restored object before it is whole. */
+/** Looks for signs of a controller that could act on a restored object before the object is complete. */
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { Pod } from "../../../kube/objects/kinds.ts";
@@ -17,7 +17,7 @@ interface Binding extends KubeObject {
   readonly subjects?: readonly { readonly kind: string; readonly name: string; readonly namespace?: string }[];
 }
 
-/** These write when they are told to, and watch nothing. */
+/** Field managers that are command-line tools, and not controllers. */
 const tools = new RegExp(`^(kubectl(-.*)?|helm|before-first-apply|${stagingManager})$`);
 
 /** The managers that wrote what only a controller usually does: the status, a finalizer or an owner reference. */
@@ -31,8 +31,8 @@ export function controllersIn(objects: Iterable<KubeObject>): string[] {
 }
 
 /**
- * One running pod of each ServiceAccount that a role lets watch and write the CRD's objects in one of `namespaces`.
- * The role must name the group, as an operator's does. What the user may not read is no evidence.
+ * One running pod of each ServiceAccount that may watch and write the CRD's objects in one of `namespaces`. Its role
+ * must name the API group, as an operator's does. Roles and pods that the user may not list are ignored.
  */
 export async function runningControllersOf(
   client: Client,

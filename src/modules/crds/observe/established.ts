@@ -1,3 +1,4 @@
+/** Waits until the API server serves a new or updated CRD. */
 import { pause } from "../../../kube/async/timing.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { isOutage, UnavailableError } from "../../../kube/errors.ts";
@@ -7,9 +8,8 @@ import { rereadCrd } from "./crds.ts";
 import { ObjectWatch } from "./object-watch.ts";
 
 /**
- * Runs `update` on the CRD that is now `before`, and resolves to its result once the API server serves that. Only a
- * watch that was opened beforehand can tell, which is why this makes the update itself. It closes `opened`, if it is
- * given one to use.
+ * Runs `update`, and resolves to its result once the API server serves the new spec. Only a watch that was opened
+ * before the update can detect that, so this function makes the update itself. It uses and closes `opened`, if given.
  */
 export async function awaitServed(
   client: Client,
@@ -30,7 +30,7 @@ export async function awaitServed(
   }
 }
 
-/** Until its names are accepted and each served version can be discovered. */
+/** Waits until the CRD's names are accepted and each served version is in discovery. */
 export async function awaitEstablished(client: Client, { name }: ObjectRef, timeoutMs: number): Promise<void> {
   const giveUpAtMs = performance.now() + timeoutMs;
   for (;;) {

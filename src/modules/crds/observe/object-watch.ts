@@ -35,7 +35,7 @@ export class ObjectWatch {
   readonly #watches: VersionWatch[] = [];
   /** By version and key, the states of each object that has been written, the earliest first. */
   readonly #states = new Map<string, Map<string, KubeObject[]>>();
-  /** Those that were open when the update was sent. Absent until then. */
+  /** The watches that were open when the update was sent. Absent until then. */
   #openBefore: readonly VersionWatch[] | undefined;
 
   private constructor(client: Client, crd: Crd, keepsObjects: boolean) {
@@ -52,24 +52,26 @@ export class ObjectWatch {
     return opened;
   }
 
-  /** Each written object's states since the watch was opened. Of those before the update, only the last is kept. */
+  /**
+   * The states of each object that was written since the watch opened. Before the update, only the last state is kept.
+   */
   statesIn(version: string): KubeObject[][] {
     return [...(this.#states.get(version)?.values() ?? [])];
   }
 
-  /** Call this just before the update is sent. A later write may be one that has erased a value. */
+  /** Call this just before the update is sent. Every later state is kept, because a write may then erase a value. */
   expectUpdate(): void {
     this.#openBefore = this.#watches.filter(({ state }) => state === "open");
   }
 
-  /** For an update that has changed the spec. */
+  /** Waits until the API server serves an update that has changed the spec. */
   async served(timeoutMs: number): Promise<void> {
     const late = `${this.#crd.metadata.name} was written, but is not served after ${timeoutMs / 1000} s`;
     const deadline = new Deadline(undefined, timeoutMs, () => new Error(late));
     const endOf = (all: readonly VersionWatch[]): Promise<unknown> => Promise.all(all.map(({ ended }) => ended));
     const fallbackWait = pause(fallbackWaitMs, this.#closing.signal);
     await orAbort(endOf(this.#openBefore ?? []), deadline.signal).finally(() => deadline.end());
-    // One that opened only after the update is of the new spec, and will not end.
+    // A watch that opened after the update belongs to the new spec, and will not end.
     await Promise.race([endOf(this.#watches), fallbackWait]);
     for (const { version, state } of this.#watches)
       if (state !== "ended") this.failures.set(version, "the server did not open the watch in time");
@@ -81,7 +83,7 @@ export class ObjectWatch {
     this.#closing.abort(new Error("the watch is closed"));
   }
 
-  /** A version that cannot be listed is passed over, as whoever needs its objects meets that failure too. */
+  /** Skips a version that cannot be listed, since the check of its objects reports that failure. */
   async #start(version: string): Promise<void> {
     const resourceVersion = await currentRevision(this.#client, this.#crd, version).catch(() => undefined);
     if (resourceVersion === undefined) return;

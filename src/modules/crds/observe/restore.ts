@@ -1,4 +1,4 @@
-/** Sets a backup beside a cluster: what is there, what is missing, and who owns whom. It writes nothing. */
+/** Reads a backup and the cluster side by side: which objects exist, which are missing, and who owns whom. */
 import type { Client } from "../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { ignoring, UnavailableError } from "../../../kube/errors.ts";
@@ -43,7 +43,9 @@ export interface RestoreItem {
   readonly resource: Resource<CustomObject>;
   readonly saved: CustomObject;
   readonly live: CustomObject | undefined;
-  /** `resume`: a run that was killed created it. `omit`: it was being deleted, and not merely along with its CRD. */
+  /**
+   * `keep`: it exists. `resume`: a killed run created it. `omit`: it was being deleted when saved, and its CRD was not.
+   */
   readonly action: "create" | "resume" | "keep" | "omit";
   readonly owners: RestoreOwner[];
   readonly children: RestoreItem[];
@@ -68,7 +70,7 @@ export function describeItem({ resource, saved }: RestoreItem): string {
   return `${resource.kind} ${keyOf(saved.metadata)}`;
 }
 
-/** An earlier restore could not find all its owners. */
+/** Whether an earlier restore could not find all its owners. */
 export function isAwaitingOwners({ saved, live }: RestoreItem): boolean {
   return live?.metadata.annotations?.[awaitingAnnotation] === saved.metadata.uid;
 }

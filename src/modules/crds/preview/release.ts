@@ -79,7 +79,9 @@ export async function previewRelease(
   };
 }
 
-/** A kustomization may leave a CRD out on purpose, so it is never written. One that is installed may then fall behind. */
+/**
+ * A kustomization may omit a CRD on purpose, so it is never written. If it is installed, it is reported as unverified.
+ */
 async function skipUnlisted(
   client: Client,
   { unlisted }: Input,

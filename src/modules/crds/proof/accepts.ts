@@ -1,4 +1,4 @@
-/** Whether the server would accept a made-up value: its keywords, formats and rules, all the way down. */
+/** Whether the API server would accept a generated value: its keywords, formats and rules, at every depth. */
 
 import { valueAt } from "../../../formats/field-path.ts";
 import { isList, type Json, sameJson } from "../../../formats/json.ts";
@@ -23,14 +23,14 @@ export function readAs(value: Json, schema: Schema): { value: Json | undefined; 
   return { value: read.value, isWhole: pruned.length === 0 };
 }
 
-/** As it is written, with nothing pruned. With `stored`, as an update of that. */
+/** Whether the value is accepted with nothing pruned. With `stored`, as an update of that value. */
 export function isSurelyAccepted(written: Json, schema: Schema, stored?: Json): boolean {
   const { value, isWhole } = readAs(written, schema);
   const earlier = stored === undefined ? undefined : readAs(stored, schema).value;
   return isWhole && value !== undefined && verdictOn(value, schema, earlier) === true;
 }
 
-/** Of a value that has been read under the schema. */
+/** The value must already be pruned and defaulted under the schema. */
 export function verdictOn(value: Json, schema: Schema, stored?: Json): Verdict {
   const verdicts = [
     fits(value, schema),

@@ -1,4 +1,4 @@
-/** A version's schema, with what the server demands and keeps whatever the schema says. */
+/** A version's schema, extended with what the API server requires and keeps whatever the schema says. */
 import { type Crd, schemaOf, type Version } from "../api/crd.ts";
 import { ownField } from "../api/path.ts";
 import { isEmbedded, preservesUnknownFields, type Schema } from "../api/schema.ts";

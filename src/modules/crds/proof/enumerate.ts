@@ -1,4 +1,4 @@
-/** Where the old schema allows only a few values, a rule is simply run on each. */
+/** Proves a rule by running it on every value, where the old schema allows only a few. */
 
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { each } from "../api/path.ts";

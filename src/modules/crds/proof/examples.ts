@@ -1,4 +1,4 @@
-/** Makes up values: from a model of a formula, and by small changes to a value. All of it comes from schemas. */
+/** Generates candidate values from schemas: from a model of a formula, and by small changes to a value. */
 import { canonicalJson, isJsonObject, isList, type Json, type JsonObject } from "../../../formats/json.ts";
 import { each, ownField } from "../api/path.ts";
 import { type CelRule, childOf, rulesOf, type Schema, typeOf, undeclared } from "../api/schema.ts";
@@ -26,7 +26,7 @@ export function hintsIn(rules: readonly CelRule[]): Hints {
   };
 }
 
-/** A few values of the place that may make the formula true. */
+/** A few values of the location that may make the formula true. */
 export function* valuesFor(top: Location, formula: Formula): Generator<Json> {
   let count = 0;
   for (const model of modelsOf(formula, { work: limits.work })) {
@@ -102,7 +102,7 @@ function exampleUnder(schema: Schema, name?: string): Json | undefined {
   return child && exampleOf(child);
 }
 
-/** With items that differ, where that is easy. */
+/** Pads the list to `size`, with distinct items where that is easy. */
 function paddedList(items: readonly Json[], schema: Schema, size: number): Json | undefined {
   if (items.length >= size) return items;
   const [of, sample = exampleUnder(schema)] = [schema.items ?? undeclared, items[0]];

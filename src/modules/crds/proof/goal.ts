@@ -1,4 +1,4 @@
-/** Is there an object that the old schema accepts and that one change refuses? */
+/** States what is to be proved: that no object which the old schema accepts is refused by one change. */
 
 import type { Probe } from "../api/finding.ts";
 import { each } from "../api/path.ts";
@@ -27,15 +27,15 @@ export interface SchemaPair {
 
 export interface Goal {
   readonly probe: Probe;
-  /** The highest node that has a say in the value. Above it, an object can hold whatever it accepts. */
+  /** The highest node whose keywords or rules can constrain the value. The nodes above it do not matter. */
   readonly top: SchemaPair;
   /** The node that the finding is about. */
   readonly target: SchemaPair;
-  /** From the root to the site. */
+  /** The nodes from the root to the target. */
   readonly chain: readonly SchemaPair[];
   readonly topLocation: Location;
   readonly location: Location;
-  /** What the old schema says, and that the site exists. */
+  /** What the old schema guarantees, and that the target exists. */
   readonly facts: Formula;
   /** True of each object that the change refuses. */
   readonly refusal: Formula;

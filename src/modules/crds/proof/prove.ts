@@ -1,4 +1,4 @@
-/** Settles each error about a value: harmless, shown by a witness, or neither. */
+/** Proves each validation change harmless, refutes it with a witness, or says that it could do neither. */
 import type { Json } from "../../../formats/json.ts";
 import { briefJson } from "../api/change.ts";
 import { type Crd, versionOf } from "../api/crd.ts";

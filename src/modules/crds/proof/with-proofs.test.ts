@@ -245,7 +245,7 @@ table("junctors", [
   ["a value ruled out", text, { ...text, not: { enum: ["x"] } }, "x"],
 ]);
 
-test("what is proved harmless keeps its error for check to try, and all else stays the same object", async () => {
+test("a change that is proved harmless keeps its error for check, and other findings are untouched", async () => {
   const [old, next] = [field(object({ x: matching("^a$"), y: text })), field(object({ x: matching("^a+$") }))];
   const findings = diffCrd(old, next);
   const [pattern, removal] = await withProofs(findings, old, next);
@@ -266,9 +266,12 @@ test.for([
     "a".repeat(1000),
     `"${"a".repeat(79)}... (1000 characters; -o json has it whole)`,
   ],
-])("a witness is whole in data, short in text and no markup: %#", async ([old, next, witness, shown]) => {
-  const report = await diffAll([field(old)], [field(next)], false);
-  expect(reportAsData(report).findings[0].witness).toEqual(witness);
-  expect(reportAsText(report).split("\n")[1].trim()).toBe(`witness: ${shown}`);
-  expect(reportAsMarkdown(report)).toMatch(/<br>witness[^|<]+ \|$/);
-});
+])(
+  "a witness is complete in JSON, shortened in text and escaped in Markdown: %#",
+  async ([old, next, witness, shown]) => {
+    const report = await diffAll([field(old)], [field(next)], false);
+    expect(reportAsData(report).findings[0].witness).toEqual(witness);
+    expect(reportAsText(report).split("\n")[1].trim()).toBe(`witness: ${shown}`);
+    expect(reportAsMarkdown(report)).toMatch(/<br>witness[^|<]+ \|$/);
+  },
+);

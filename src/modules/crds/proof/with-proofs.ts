@@ -1,3 +1,4 @@
+/** The entry to the prover, which is loaded only when a finding needs it. */
 import type { Crd } from "../api/crd.ts";
 import type { Finding } from "../api/finding.ts";
 
@@ -13,6 +14,6 @@ export async function withProofs(findings: readonly Finding[], old: Crd | undefi
 
 function isAboutAValue({ rule, severity, probe }: Finding): boolean {
   if (severity !== "error" || !(probe?.constraints || probe?.cel)) return false;
-  // Of the ways to merge, only these two refuse anything.
+  // Only these two list types can refuse a value.
   return rule !== "merge-type-changed" || ["set", "map"].includes(probe.constraints?.["x-kubernetes-list-type"] ?? "");
 }

@@ -12,12 +12,12 @@ import { pathIn } from "./logic/locations.ts";
 
 const limits = { tries: 120, updates: 16, removals: 40, characters: 300_000 };
 
-/** The part of a value of the top that the finding is about. */
+/** The part of a value of the top node that the finding is about. */
 export function targetIn(whole: Json, { location }: Goal): Json | undefined {
   return valueAt(whole, pathIn(whole, location.steps ?? []));
 }
 
-/** A value of the top. */
+/** The witness is a value of the goal's top node. */
 export function witnessTo(goal: Goal): Json | undefined {
   const isWitness = (whole: Json): boolean =>
     isRefused(whole, goal) && isSurelyAccepted(whole, goal.top.old) && stringifyJson(whole).length <= limits.characters;
@@ -35,7 +35,7 @@ export function witnessTo(goal: Goal): Json | undefined {
   return witness;
 }
 
-/** Two values of the top: the old schema allows the update from one to the other, and the new rule does not. */
+/** Two values of the top node: the old schema allows the update from one to the other, and the new rule does not. */
 export function refusedUpdate(goal: Goal): readonly [stored: Json, written: Json] | undefined {
   const { old, next } = goal.top;
   const valid: Json[] = [];
@@ -70,7 +70,7 @@ function candidates(goal: Goal): Iterable<Json> {
   return breadthFirst(seeds(), changesOf, limits.tries);
 }
 
-/** By this very change, once the new schema has pruned it and filled in its defaults. */
+/** Whether this change, and not another, refuses the value after the new schema has pruned and defaulted it. */
 function isRefused(whole: Json, goal: Goal, stored?: Json): boolean {
   const { probe, top, target } = goal;
   const [value, earlier] = [whole, stored].map((one) => {

@@ -1,4 +1,4 @@
-/** A report for a terminal, a program or a pull request. None of them holds a value from an object. */
+/** Prints a report as text, data or Markdown. No format holds a value from an object. */
 import { isList, stringifyJson } from "../../../formats/json.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { type AffectedObject, type Finding, type Report, severities, type Unverified } from "../api/finding.ts";
@@ -57,7 +57,7 @@ export function reportAsText(report: Report): string {
 }
 
 export function reportAsMarkdown(report: Report): string {
-  // Entities leave a name or a rule no way to be markup, a link or a mention.
+  // HTML entities keep a name or a rule from becoming markup, a link or a mention.
   const text = (words: string): string =>
     oneLine(words).replace(/[^\p{L}\p{N} ,;=/'"-]/gu, (character) => `&#${character.codePointAt(0)};`);
   const row = (grade: string, one: Unverified & Partial<Finding>): string => {
@@ -121,7 +121,7 @@ function detailLines(finding: Partial<Finding>): string[] {
 
 function witnessLines({ rule, witness }: Partial<Finding>): string[] {
   if (witness === undefined) return [];
-  // What cannot be seen, or would act on a terminal, is spelt as JSON spells it.
+  // Invisible and control characters are escaped as in JSON.
   const json = stringifyJson(witness).replace(
     /[^ -~]/g,
     (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`,

@@ -18,7 +18,7 @@ export function canPrune(old: Schema, next: Schema): boolean {
   return inFields(old, preservesUnknownFields(old), next, preservesUnknownFields(next), true);
 }
 
-/** A list passes preservation on to its items, which is why a schema does not say by itself whether it keeps keys. */
+/** A list's items inherit `x-kubernetes-preserve-unknown-fields`, so whether keys are kept is passed down. */
 function inValue(old: Schema, wasItemOfKept: boolean, next: Schema, isItemOfKept: boolean): boolean {
   const [kept, keeps] = [wasItemOfKept || preservesUnknownFields(old), isItemOfKept || preservesUnknownFields(next)];
   if (isEmbedded(old) !== isEmbedded(next) || inFields(old, kept, next, keeps, isEmbedded(old))) return true;

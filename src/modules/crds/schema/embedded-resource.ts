@@ -1,10 +1,11 @@
+/** Validates the `apiVersion`, `kind` and `metadata` of an `x-kubernetes-embedded-resource`. */
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import { isDnsLabel, isLabelValue, isObjectName, isQualifiedName } from "../../../formats/names.ts";
 
 /** Fields of the metadata with rules that are left to the server. */
 const uncheckedFields = ["generateName", "generation", "ownerReferences", "finalizers", "managedFields"];
 
-/** What the server demands of an embedded resource whatever its schema says. `undefined` if only a server can tell. */
+/** `undefined` if only the API server can tell. */
 export function isValidResource({ apiVersion, kind, metadata = {} }: JsonObject): boolean | undefined {
   if (typeof apiVersion !== "string" || typeof kind !== "string" || !isJsonObject(metadata)) return false;
   const { name, namespace, labels, annotations } = metadata;

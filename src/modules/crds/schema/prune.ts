@@ -1,4 +1,4 @@
-/** What an API server makes of a stored object when it reads it under a schema. */
+/** Prunes and defaults an object under a schema, as the API server does on every read. */
 import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { ownField, type ValuePath } from "../api/path.ts";
 import {
@@ -38,14 +38,17 @@ export function pruneAndDefault(object: JsonObject, schema: Schema): PruneResult
   return { value: readObject(object, schema, preservesUnknownFields(schema), { path: [], ...found }), ...found };
 }
 
-/** With the defaults inside it filled in too. */
+/** The schema's default, with the defaults inside it filled in too. */
 export function defaultOf(schema: Schema): Json | undefined {
   return hasDefault(schema)
     ? read(schema.default, schema, false, { path: [""], pruned: [], defaulted: [], unreadable: [] })
     : undefined;
 }
 
-/** It goes by the value's type, whatever the schema's is. `isItemOfKept`: a list passes preservation to its items. */
+/**
+ * Pruning follows the value's type, not the schema's. `isItemOfKept`: the value is in a list that preserves unknown
+ * fields.
+ */
 function read(value: Json, schema: Schema, isItemOfKept: boolean, walk: Walk): Json {
   if (typeof value !== "object" || value === null) return value;
   const keeps = isItemOfKept || preservesUnknownFields(schema);
@@ -106,7 +109,9 @@ function defaultForNull(schema: Schema, walk: Walk): Json | undefined {
   return defaultOf(schema);
 }
 
-/** An embedded resource's own fields are cut down to Go's types, whatever the schema says, and then get its defaults. */
+/**
+ * An embedded resource's own fields are cut down to Go's types, whatever the schema says, and then get its defaults.
+ */
 function readExempt(value: Json, key: string, parent: Schema, walk: Walk): Json | undefined {
   const schema = ownField(parent.properties, key);
   if (key === "metadata" && isJsonObject(value)) {
@@ -133,7 +138,7 @@ function exemptDefaultOf(key: string, schema: Schema): Json {
   return key === "metadata" && isJsonObject(given) ? withDefaults(asObjectMeta(given), schema, [], []) : given;
 }
 
-/** Prunes nothing. */
+/** Fills in defaults without pruning. */
 function withDefaults(value: Json, schema: Schema, path: ValuePath, defaulted: ValuePath[]): Json {
   if (typeof value !== "object" || value === null) return value;
   const within = (child: Json, step: string | number): Json =>

@@ -1,6 +1,6 @@
 /**
- * Which writes a server refuses for an invalid value. It forgives ("ratchets") an error in an update only if it can match
- * the value with the stored one and finds it unchanged.
+ * Predicts which writes the API server refuses for an object with an invalid value. An update may keep the value
+ * ("ratcheting") only if the server can correlate it with the stored value and finds it unchanged.
  */
 
 import { valueAt } from "../../../formats/field-path.ts";
@@ -117,7 +117,9 @@ interface Correlated {
   readonly schema: Schema;
 }
 
-/** The server matches declared fields, a map's entries, and an item of a `map` list with the first that has its keys. */
+/**
+ * The server matches declared fields, a map's entries, and an item of a `map` list with the first that has its keys.
+ */
 function correlate({ value, stored, schema }: Correlated, step: string | number): Correlated | undefined {
   const [child, of] = [valueAt(value, [step]), childOf(schema, step)];
   if (child === undefined || of === undefined || of === empty) return undefined;

@@ -1,4 +1,4 @@
-/** The OpenAPI keywords of a schema, judged as the API server judges them. `undefined` is "only a server can tell". */
+/** Validates a value against a schema's OpenAPI keywords, as the API server does. */
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import { childValuesOf, ownField, type ValuePath } from "../api/path.ts";
 import { childOf, isEmbedded, type Schema, typeOf } from "../api/schema.ts";
@@ -10,9 +10,9 @@ export type Verdict = boolean | undefined;
 export interface Violation {
   /** Of the value whose schema has the keyword. */
   readonly path: ValuePath;
-  /** `mergeable` is none: the value is valid or not by the others, but server-side apply cannot take it apart. */
+  /** `mergeable` is not a schema keyword. It means that server-side apply cannot merge the value, valid or not. */
   readonly keyword: keyof Schema | "mergeable";
-  /** The one that is missing, for `required`. */
+  /** For `required`, the field that is missing. */
   readonly field?: string;
   readonly verdict: false | undefined;
 }
@@ -50,7 +50,7 @@ export function conforms(value: Json, schema: Schema): Verdict {
   return allValid(violationsIn(value, schema, []).map(({ keyword, verdict }) => keyword === "mergeable" || verdict));
 }
 
-/** Of the value and of all beneath it. */
+/** The violations of the value and of everything beneath it. */
 export function violationsIn(value: Json, schema: Schema, path: ValuePath): Violation[] {
   const beneath = childValuesOf(value).flatMap(([step, child = null]) => {
     const of = childOf(schema, step);
@@ -59,7 +59,7 @@ export function violationsIn(value: Json, schema: Schema, path: ValuePath): Viol
   return [...violationsAt(value, schema, path), ...beneath];
 }
 
-/** Of the schema's own keywords, and not of its fields or items. */
+/** The violations of the schema's own keywords, without those of its fields or items. */
 export function violationsAt(value: Json, schema: Schema, path: ValuePath): Violation[] {
   const missing = isJsonObject(value)
     ? (schema.required ?? []).filter((key) => ownField(value, key) === undefined)

@@ -1,4 +1,4 @@
-/** Returns the values that writes erased while a CRD was served that has been put back since. */
+/** After a rollback, writes back the values that clients erased while the new schema was served. */
 
 import { valueAt } from "../../../../formats/field-path.ts";
 import type { JsonObject } from "../../../../formats/json.ts";

@@ -21,7 +21,7 @@ import { awaitServed } from "../../observe/established.ts";
 import { filteredLister, firstObject, objectLister } from "../../observe/objects.ts";
 import { finishMetadata } from "./write.ts";
 
-/** Resolves to a clause that says how the CRD was left, or to `undefined` if it stays as it was written. */
+/** Resolves to a clause for the user that says how the CRD was left, or to `undefined` if it was not rolled back. */
 export async function rollBack(
   client: Client,
   { installer }: CheckedPlan,
@@ -33,7 +33,7 @@ export async function rollBack(
   const writer = client.with({ fieldManager: installer.manager });
   const writtenSince = filteredLister(objectLister(client, written), (one) => isWrittenAfter(one, written));
 
-  // The server lets go of a new storage version only once it is off the list of stored ones.
+  // The API server refuses to drop a new storage version while `status.storedVersions` lists it.
   const added = written.spec.versions.filter(
     (one) => storedVersionsOf(written).includes(one.name) && !versionOf(earlier, one.name),
   );
@@ -66,7 +66,7 @@ export async function rollBack(
   return "the earlier CRD was put back";
 }
 
-/** On condition that nobody has changed the spec since `from`. */
+/** Fails if someone else has changed the spec since `from`. */
 function replace(client: Client, from: LiveCrd, to: Crd, timeoutMs: number): Promise<LiveCrd> {
   const token = lossTokenOf(from, to, diffCrd(from, to));
   const update = (): Promise<LiveCrd> =>

@@ -1,4 +1,4 @@
-/** Takes one CRD that has passed its check from the write to the proof that its objects are whole. */
+/** Writes one CRD that has passed its check, verifies its objects afterwards, and rolls back if they were harmed. */
 import { sameJson } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { Client } from "../../../../kube/client/client.ts";
@@ -30,13 +30,13 @@ export interface CrdWrite {
   readonly plan: CheckedPlan;
   /** What the check found. */
   readonly report: Report;
-  /** Open since before the check. Absent if the change can do nothing to an object. */
+  /** Opened before the check. Absent if the change cannot affect objects. */
   readonly watch: ObjectWatch | undefined;
-  /** Adds the objects of a report on what arrived to the backup. */
+  /** Adds the objects that a report names to the backup. */
   readonly save: (late: Report) => Promise<void>;
 }
 
-/** Resolves to what came to light after the check, and to why the update does not stand, if so. */
+/** Resolves to the findings that arose after the check (`late`), and to the reason to stop, if any. */
 export async function writeAndVerify(
   client: Client,
   { plan, report, watch, save }: CrdWrite,
@@ -62,7 +62,7 @@ export async function writeAndVerify(
   const converted = await checkWebhook(client, live, written, plan, report, options);
   const late = mergeReports([concurrent, converted], waivers);
   const isUnreadable = converted.findings.some(({ rule }) => rule === "webhook-unreachable");
-  // A loss is accepted on the understanding that the backup has the values.
+  // `--allow-data-loss` relies on the backup having the values, so a failed backup stops the command.
   const notSaved: Stop | undefined = unsaved
     ? { code: 1, message: `objects that were written meanwhile were not added to the backup: ${unsaved}` }
     : undefined;
@@ -83,7 +83,7 @@ export async function writeAndVerify(
   return { late, stop };
 }
 
-/** The watch shows a write under the new schema as the earlier one reads it, which is no state to validate. */
+/** The watch shows later writes as the old schema reads them, so those are checked for losses but not validated. */
 async function checkWritesAroundUpdate(
   client: Client,
   plan: CheckedPlan,
@@ -104,7 +104,10 @@ const unreadable: Stop = {
     "its conversion webhook does not work; check its address and CA bundle, or give the release that brings it as the input",
 };
 
-/** Reads the objects through each version and, if the webhook could not be tried beforehand, rehearses their writes. */
+/**
+ * Reads the objects through each version. If the webhook could not be tried beforehand, it also dry-runs their
+ * rewrites.
+ */
 async function checkWebhook(
   client: Client,
   live: LiveCrd,
@@ -127,7 +130,7 @@ async function checkWebhook(
   return { findings: failures, unverified: [], ...rewrites, lossTokens: {} };
 }
 
-/** cert-manager and OpenShift are asked for a bundle by an annotation. */
+/** Whether an annotation asks cert-manager or OpenShift to inject a CA bundle. */
 function expectsCa({ metadata }: Crd): boolean {
   return Object.keys(metadata.annotations ?? {}).some((key) => /\/inject-(ca|apiserver-ca)/.test(key));
 }

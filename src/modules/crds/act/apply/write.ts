@@ -22,7 +22,7 @@ export async function writeCrd(client: Client, plan: CheckedPlan): Promise<LiveC
   return written;
 }
 
-/** Takes the guard's token off, and sets the managers to those that `managersOf` gives, if any. */
+/** Removes the loss token, and sets `managedFields` to what `managersOf` returns, if anything. */
 export function finishMetadata(
   client: Client,
   first: LiveCrd,

@@ -1,4 +1,4 @@
-/** The custom objects that a backup's objects own, and that it leaves out because their CRDs were not named. */
+/** Records the custom objects that a backup's objects own, but whose CRDs are not in the backup. */
 import type { Client } from "../../../../kube/client/client.ts";
 import type { KubeObject } from "../../../../kube/objects/object.ts";
 import { groupOfCrdName } from "../../api/crd.ts";
@@ -9,7 +9,9 @@ import { crdNamesIn } from "../../observe/crds.ts";
 import { metadataOf } from "../../observe/objects.ts";
 import { addOwned, ownersIn } from "./owned.ts";
 
-/** The backup with an index that names those in the API groups of `entries`. It reads metadata only. */
+/**
+ * Searches the API groups of `entries`, and returns the backup with the children in its index. It reads metadata only.
+ */
 export async function withChildren(client: Client, backup: Backup, entries: readonly IndexEntry[]): Promise<Backup> {
   const { uids } = await ownersIn(backup, entries);
   if (uids.size === 0) return backup;

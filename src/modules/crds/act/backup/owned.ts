@@ -1,4 +1,4 @@
-/** The Secrets, ConfigMaps and PersistentVolumeClaims that are deleted along with a backup's objects. */
+/** Saves or counts the Secrets, ConfigMaps and PVCs that would be deleted along with a backup's objects. */
 
 import { join } from "node:path";
 import { stringifyJson } from "../../../../formats/json.ts";
@@ -9,10 +9,10 @@ import type { KubeObject, Resource } from "../../../../kube/objects/object.ts";
 import { type Backup, type IndexEntry, savedObjectsOf, writePrivately } from "../../backup/format.ts";
 import { ownedResourceOf, savedKinds } from "../../backup/owned-kinds.ts";
 
-/** A controller makes these again, but not the data that they own. */
+/** These are not saved, as a controller recreates them. They are followed to find the objects that they own. */
 const workloadKinds: readonly Resource[] = [StatefulSet, Deployment];
 
-/** The backup with an index that counts them, or holds them. Counting reads metadata only. */
+/** Returns the backup with the owned objects saved or counted in its index. Counting reads metadata only. */
 export async function withOwned(
   client: Client,
   backup: Backup,

@@ -1,3 +1,4 @@
+/** Writes a backup of CRDs and their objects. */
 import { mkdir, mkdtemp, rm } from "node:fs/promises";
 import { join } from "node:path";
 import { stringifyJson } from "../../../../formats/json.ts";
@@ -34,7 +35,7 @@ export interface BackupOptions {
   };
 }
 
-/** Into a new folder under `parent`, which only its owner can read. `missingVersionsIn` tells what it lacks. */
+/** Writes a backup to a new folder under `parent`, which only its owner can read. */
 export async function backUp(
   client: Client,
   crds: readonly LiveCrd[],
@@ -69,7 +70,10 @@ export async function backUp(
   }
 }
 
-/** Each served version may show fields that no other does. One that cannot be listed must not cost the others. */
+/**
+ * Saves every served version, as each may show fields that no other does. One that cannot be listed is recorded as
+ * missing.
+ */
 async function saveCrd(
   client: Client,
   crd: LiveCrd,

@@ -1,4 +1,4 @@
-/** The writes that stage a CRD and put it back. Each is on condition that nobody else has written since. */
+/** Stages a CRD for a restore, and unstages it afterwards. No write overwrites a concurrent change. */
 import { sameJson } from "../../../../formats/json.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
@@ -25,7 +25,7 @@ export async function stage(
   await awaitEstablished(client, { name }, timeoutMs);
 }
 
-/** Gives the CRD its own versions again, and then their managers, so that their next apply meets no conflict. */
+/** Restores the CRD's own versions, and then their field managers, so that their next apply meets no conflict. */
 export async function unstage(client: Client, { name }: RestoreCrd, timeoutMs: number): Promise<void> {
   const writer = client.with({ fieldManager: stagingManager });
   const live = await client.get(Crd, { name });

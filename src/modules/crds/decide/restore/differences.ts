@@ -1,4 +1,4 @@
-/** Where a live object is not as it was saved. */
+/** Finds where an object differs from its copy in the backup. */
 
 import { valueAt } from "../../../../formats/field-path.ts";
 import { isJsonObject, isList, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
@@ -10,7 +10,10 @@ import type { CustomObject, RestoreItem } from "../../observe/restore.ts";
 import { pruneAndDefault } from "../../schema/prune.ts";
 import { withSavedFields } from "./requests.ts";
 
-/** The topmost paths at which `live` lacks a value of `saved`, or has another. With `countsExtra`, also where it has more. */
+/**
+ * The topmost paths at which `live` lacks a value of `saved`, or has another. With `countsExtra`, also where it has
+ * more.
+ */
 export function differences(saved: Json | undefined, live: Json | undefined, countsExtra: boolean): ValuePath[] {
   const below = (step: string | number, left: Json | undefined, right: Json | undefined): ValuePath[] =>
     differences(left, right, countsExtra).map((path) => [step, ...path]);
@@ -66,7 +69,7 @@ export function predictedObject(item: RestoreItem, addsFields: boolean): CustomO
   return pruneAndDefault(written, schemaOf(target.version)).value as unknown as CustomObject;
 }
 
-/** The live object has the name of the saved one, and is another. */
+/** Whether someone else has created an object with the saved one's name. */
 export function isReplaced({ action, live, saved }: RestoreItem): boolean {
   return action === "keep" && live !== undefined && !isSameOrRestored(live, saved);
 }

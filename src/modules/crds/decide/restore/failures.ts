@@ -1,3 +1,4 @@
+/** The objects that cannot be restored, each with the reason. Their missing owners and children are held back too. */
 import { describeItem, type RestoreItem } from "../../observe/restore.ts";
 
 /** The objects that cannot be restored, each with the reason. Their missing owners and children wait with them. */
@@ -32,7 +33,7 @@ export class RestoreFailures {
       );
   }
 
-  /** What was owned through a StatefulSet or a Deployment may be any object's that can own something in its namespace. */
+  /** An object that is owned through a StatefulSet or Deployment could belong to any custom object in scope. */
   #ownersOf({ target, owners, saved }: RestoreItem): RestoreItem[] {
     const direct = owners.flatMap(({ item }) => item ?? []);
     if (target !== undefined || direct.length > 0) return direct;

@@ -25,7 +25,9 @@ export interface Refusal {
   readonly isBySchema: boolean;
 }
 
-/** A server would take such an object, and silently drop the very data that was to be restored. */
+/**
+ * Throws if the live schema would prune saved values. The API server would accept the objects and drop those silently.
+ */
 export function refusePruning(items: readonly RestoreItem[], addsFields: boolean): void {
   const losses = items.flatMap((item) => {
     const { target, saved, live } = item;
@@ -96,7 +98,9 @@ export interface Race {
   readonly explanation: string;
 }
 
-/** Three things can arrive after an object: children that the backup lacks, references to its new UID, and its status. */
+/**
+ * Three things can arrive after an object: children that the backup lacks, references to its new UID, and its status.
+ */
 export function raceFor(
   target: RestoreCrd,
   staging: Version | undefined,

@@ -81,7 +81,9 @@ export function linkPatch(now: CustomObject, item: RestoreItem, written: Written
   return lacking.length > 0 ? conditionalPatch(now, { ownerReferences: [...present, ...lacking] }) : undefined;
 }
 
-/** Marks the object as restored, and returns its fields to their saved managers: a create gives them all to its author. */
+/**
+ * Marks the object as restored, and returns its fields to their saved managers: a create gives them all to its author.
+ */
 export function finishPatch(now: CustomObject, item: RestoreItem, written: Written): MetadataPatch | undefined {
   const { uid } = item.saved.metadata;
   const isLinked = ownerReferencesOf(item, written).length === item.owners.length;
@@ -107,7 +109,7 @@ function savedManagersOf({ saved, target, resource }: RestoreItem): JsonObject[]
   return [...usable, originEntryOf(saved, resource.apiVersion)];
 }
 
-/** Whether it would pass the relaxed schema. The server can keep `managedFields` only for such an object. */
+/** Whether the object would pass the relaxed schema. The API server keeps `managedFields` only for such an object. */
 export function isWellFormed(object: JsonObject, version: Version): boolean {
   const violations = violationsIn(object, schemaOf(version), []);
   return violations.every(({ keyword, verdict }) => verdict === undefined || constraintKeywords.test(keyword));

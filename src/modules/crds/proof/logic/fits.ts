@@ -1,4 +1,6 @@
-/** Whether a value fits the keywords of one node, junctors aside. `undefined` wherever a server might answer either way. */
+/**
+ * Whether a value fits the keywords of one node, junctors aside. `undefined` wherever a server might answer either way.
+ */
 import type { Json } from "../../../../formats/json.ts";
 import type { Schema } from "../../api/schema.ts";
 import { allValid, conforms, type Verdict } from "../../schema/validate.ts";
@@ -28,7 +30,7 @@ export function fits(value: Json, test: Test): Verdict {
   ]);
 }
 
-/** The server allows for rounding, so a near miss stays in doubt. */
+/** The server allows for rounding, so a near miss stays undecided. */
 function isFarFromAMultiple(value: Json, { multipleOf }: Test): boolean {
   const times = typeof value === "number" && multipleOf ? Math.abs(value / Number(multipleOf)) : 0;
   return times < 1e4 && Math.abs(times - Math.round(times)) > 0.01;

@@ -1,4 +1,4 @@
-/** The string formats that the API server checks, each held between two patterns. It ignores any other format. */
+/** The string formats that the API server checks, each bounded by two patterns. It ignores any other format. */
 import { ownField } from "../../api/path.ts";
 import type { Schema } from "../../api/schema.ts";
 

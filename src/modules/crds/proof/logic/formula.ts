@@ -1,4 +1,4 @@
-/** Statements about one object, and a search for the ways in which they can be true. */
+/** Propositional formulas about one object, and a search for their models. */
 import type { Json } from "../../../../formats/json.ts";
 import type { Verdict } from "../../schema/validate.ts";
 import type { Test } from "./fits.ts";
@@ -7,7 +7,7 @@ import { type Constraint, solve } from "./solver.ts";
 /** A statement with no parts. Two that have one key are one. */
 export interface Atom {
   readonly key: string;
-  /** If it says that the value at some place passes a test. */
+  /** Set if the atom says that the value at some location passes a test. */
   readonly about?: { readonly location: string; readonly type: string; readonly test: Test };
   /** Its truth for a given object, if that can be told. */
   readonly on?: (root: Json) => Verdict;

@@ -1,4 +1,6 @@
-/** The places in an object that the old schema accepts, and what each is to the new schema. */
+/**
+ * The variables of a formula: locations in an object that the old schema accepts, and how the new schema reads each.
+ */
 
 import { valueAt } from "../../../../formats/field-path.ts";
 import { canonicalJson, isJsonObject, type Json, sameJson } from "../../../../formats/json.ts";
@@ -26,12 +28,12 @@ export interface Location {
   /** All that is known of its value. */
   readonly schema: Schema;
   readonly exists: Formula;
-  /** From the top of the object. Absent for a place that is not in the object as it is written. */
+  /** The path from the top node. Absent for a location that is not in the object as it is written. */
   readonly steps?: readonly Step[];
   /** If it can have only one: the default of a new field. */
   readonly value?: Json;
   readonly children: Map<Step, Location>;
-  /** It is in an object at hand, where `each` is the first item and cannot be picked. */
+  /** The location is in a concrete object, so `each` is the first item and cannot be picked. */
   readonly isGiven?: boolean;
   /** The statement that has picked which item or entry `each` stands for. Only one may. */
   pickedBy?: string;
@@ -39,7 +41,7 @@ export interface Location {
   stored?: Location;
 }
 
-/** A place, with the schema of the side that looks at it. */
+/** A location, with the schema (old or new) that reads it. */
 export interface View {
   readonly location: Location;
   readonly schema: Schema;
@@ -143,7 +145,7 @@ export function locationUnder(parent: Location, step: Step): Location {
   return location;
 }
 
-/** Where the two schemas may read different values, the view is of a loose place, about which nothing is assumed. */
+/** Where the two schemas may read different values, the view is of an unconstrained location. */
 export function viewUnder({ location: parent, schema: above }: View, step: Step): View {
   const [from, to] = [schemaUnder(parent.schema, step), schemaUnder(above, step)];
   const location = locationUnder(parent, step);
@@ -178,7 +180,7 @@ export function mergeAlike(old: Schema, next: Schema): boolean {
 }
 
 /** Whether the whole of a value is the same to both. */
-export function whollyAlike(old: Schema, next: Schema): boolean {
+function whollyAlike(old: Schema, next: Schema): boolean {
   if (old === next) return true;
   if (!typedAlike(old, next) || !mergeAlike(old, next) || preservesUnknownFields(old) !== preservesUnknownFields(next))
     return false;
@@ -189,7 +191,7 @@ export function whollyAlike(old: Schema, next: Schema): boolean {
   });
 }
 
-/** Two views with one name are of the same value. */
+/** Two views with the same identity are of the same value. */
 export function identityOf({ location, schema }: View): string {
   return location.steps && whollyAlike(location.schema, schema) ? location.key : `new ${location.key}`;
 }

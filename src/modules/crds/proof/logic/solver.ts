@@ -1,4 +1,4 @@
-/** Finds one value that passes some tests of a single keyword and fails others, or shows that there is none. */
+/** Finds a value that passes some single-keyword tests and fails others, or proves that there is none. */
 import { RE2JS } from "re2js";
 import { type Json, stringifyJson } from "../../../../formats/json.ts";
 import { ownField } from "../../api/path.ts";
@@ -31,7 +31,7 @@ const solvers: Readonly<Record<string, readonly Solver[]>> = {
 };
 const solutions = new Map<string, Solution | undefined>();
 
-/** `undefined` is a proof that no value of the type, other than null, meets the demands. */
+/** `undefined` proves that no value of the type, other than null, meets the constraints. */
 export function solve(type: string, constraints: readonly Constraint[]): Solution | undefined {
   const key = `${type} ${constraints.map(stringifyJson).sort()}`;
   if (!solutions.has(key)) {
@@ -101,7 +101,7 @@ function aNumber(constraints: readonly Constraint[]): Solution | undefined {
   );
 }
 
-/** The sizes that the demands leave, and the demands that are about something else. */
+/** The range of sizes that the constraints allow, and the constraints that are not about size. */
 function sizesIn(
   constraints: readonly Constraint[],
   noun: "Length" | "Items" | "Properties",

@@ -1,4 +1,4 @@
-/** The ways in which rules count how many of some conditions hold, as for "exactly one of these fields". */
+/** Recognises the CEL idioms that count how many conditions hold, as in "exactly one of these fields". */
 
 import { and, type Formula, or } from "../logic/formula.ts";
 import { callIn, constantIn, type Expr, loopTextOf, parsed } from "./expressions.ts";

@@ -1,4 +1,4 @@
-/** A parsed rule, as far as it names values: paths, constants, and a canonical text for all else. */
+/** Reads the operands of a parsed CEL rule: field paths, constants, and a canonical text for anything else. */
 
 import { parse } from "@bufbuild/cel";
 import { each, ownField } from "../../api/path.ts";

@@ -1,4 +1,4 @@
-/** OpenAPI keywords as formulas. */
+/** Translates OpenAPI keywords into formulas. */
 import { canonicalJson, type Json } from "../../../../formats/json.ts";
 import { each } from "../../api/path.ts";
 import { type Schema, typeOf } from "../../api/schema.ts";
@@ -32,7 +32,7 @@ export function fitting(view: View, schema: Schema): Formula {
   return or(and(not(isNull(location)), whenSet), and(isNull(location), !schema.enum?.length));
 }
 
-/** What is not looked into. It is still the same wherever it is said of the same value. */
+/** An atom for keywords that are not translated. The same keywords on the same value give the same atom. */
 function opaque(view: View, schema: Schema): Formula {
   return atomic({ key: `${identityOf(view)} fits ${canonicalJson(schema)}` });
 }
@@ -93,7 +93,7 @@ function fittingFields(view: View, schema: Schema): Formula {
     if (typeof test[keyword] !== "number") return [];
     return [identityOf(view) === view.location.key ? passes(view.location, test) : opaque(view, test)];
   });
-  // The place of a field that its own schema requires exists with no more said.
+  // A field that the location's own schema requires is already known to exist.
   const names = schema === view.location.schema ? [] : (required ?? []);
   return or(
     not(isA(view.location, "object")),

@@ -11,7 +11,10 @@ export function decided(isDefined: Formula, truth: Formula): Outcome {
   return { yes: and(isDefined, truth), no: and(isDefined, not(truth)) };
 }
 
-/** Nothing is known of it, but that it is an error without `needs`, and that one text has one outcome. */
+/**
+ * The outcome of an expression that is not understood. It is an error without `needs`, and equal texts have equal
+ * outcomes.
+ */
 export function unknown(text: string, needs: Formula): Outcome {
   return decided(and(needs, atomic({ key: `${text} is no error` })), atomic({ key: text }));
 }

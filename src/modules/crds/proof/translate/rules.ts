@@ -1,4 +1,7 @@
-/** CEL rules as formulas. What is not understood becomes an unknown, so nothing false is ever concluded. */
+/**
+ * Translates CEL rules into formulas. An expression that is not understood becomes an unknown, which keeps proofs
+ * sound.
+ */
 
 import { RE2JS } from "re2js";
 import { each, ownField } from "../../api/path.ts";
@@ -51,7 +54,7 @@ const comparisons: Readonly<Record<string, readonly [Order, boolean]>> = {
   "_==_": ["==", true],
   "_!=_": ["==", false],
 };
-const limits = { size: 4000, tally: 2 };
+const limits = { size: 4000, count: 2 };
 const mirrored = { "<": ">", "==": "==", ">": "<" } as const;
 const searches: Readonly<Record<string, (text: string) => string>> = {
   matches: (pattern) => pattern,
@@ -197,7 +200,7 @@ function withDuration(
   return ms === undefined || order === "==" ? undefined : isBeyond(magnitudeOf(expr, "duration", scope), order, ms);
 }
 
-/** What can be ordered against a number or a duration is one. */
+/** An expression that is ordered against a number or a duration must be one itself. */
 function magnitudeOf(expr: Expr | undefined, kind: string, scope: Scope): Location {
   const key = `${textOf(expr, scope)} as a ${kind}`;
   return unconstrainedLocation(key, { type: "number" }, and(needsOf(expr, scope), atomic({ key })));
@@ -214,7 +217,7 @@ function compareCount(
   count: number,
   scope: Scope,
 ): Outcome | undefined {
-  if (!conditions || !Number.isInteger(count) || count > limits.tally) return undefined;
+  if (!conditions || !Number.isInteger(count) || count > limits.count) return undefined;
   const parts = conditions.map((one) => understood(one, scope));
   if (!parts.every((part) => part !== undefined)) return undefined;
   const truths = parts.map(({ yes }) => yes);
@@ -250,7 +253,7 @@ function nounOf(view: View): string | undefined {
   return isMap(view) && identityOf(view) === view.location.key ? "Properties" : undefined;
 }
 
-/** Two values stand in one order, however it is asked for. */
+/** Gives both spellings of a comparison, such as `a < b` and `b > a`, the same atoms. */
 function compared(left: Expr | undefined, order: Order, right: Expr | undefined, scope: Scope): Outcome {
   const [first, second] = order === "==" ? [understood(left, scope), understood(right, scope)] : [];
   if (first && second) return chosen(first, second, negated(second));
@@ -284,8 +287,8 @@ function quantified(expr: Expr, scope: Scope): Outcome | undefined {
 }
 
 /**
- * It is judged on one item or key, and on an unknown for the rest. The first statement to come to a list picks as that
- * item the one that decides it, and so needs no rest.
+ * Translates a quantifier as its body on one item or key, and an unknown for the rest. The first statement about a list
+ * picks the item that decides it, and so needs no unknown.
  */
 function forAll(range: View, text: string, outcomeFor: (item: View) => Outcome | undefined): Outcome | undefined {
   if (range.schema.type === "string" || !nounOf(range)) return undefined;

@@ -1,4 +1,4 @@
-/** The CEL library converts strings that the server refuses: to it, `duration('')` is zero and `double('a')` is NaN. */
+/** Stops the CEL library from converting strings that the API server refuses, such as `duration('')`. */
 
 import { ownField } from "../../api/path.ts";
 import { ruleToken } from "./tokens.ts";

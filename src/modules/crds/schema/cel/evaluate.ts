@@ -1,4 +1,4 @@
-/** CEL rules, as far as a library without Kubernetes' own functions can run them. */
+/** Evaluates CEL validation rules. A rule that needs Kubernetes' own CEL functions stays undecided. */
 import {
   type CelInput,
   type CelList,
