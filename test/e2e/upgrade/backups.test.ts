@@ -6,7 +6,7 @@ import { attempt } from "../../../tools/common/shell.ts";
 import { previousRelease } from "../../../tools/release/previous.ts";
 import { admin, cluster } from "../../support/cluster/cluster.ts";
 import { succeeds } from "../../support/crds/crds.ts";
-import { backUpIn, deleteCrds, createFamily, ownedBy, restoreFrom, withOwned } from "../../support/crds/restores.ts";
+import { backUpIn, createFamily, deleteCrds, ownedBy, restoreFrom, withOwned } from "../../support/crds/restores.ts";
 
 test("a backup of the previous release restores, and that release restores a new one whole or not at all", async (t) => {
   const main = join(await previousRelease(), "dist/main.js");

@@ -2,7 +2,7 @@
 import { inParallel } from "../../../kube/async/parallel.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { backUpBeforeApply } from "../act/apply/backup.ts";
-import { type CrdWriteOptions, writeAndVerify } from "../act/apply/upgrade.ts";
+import { type CrdWriteOptions, writeAndVerify } from "../act/apply/write-and-verify.ts";
 import type { Crd } from "../api/crd.ts";
 import { StaleCrdError } from "../api/errors.ts";
 import { addLateFindings, mergeReports, type Report } from "../api/finding.ts";

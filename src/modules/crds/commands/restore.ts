@@ -3,8 +3,8 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { carryOutRestore, type WriteOptions } from "../act/restore/restore.ts";
 import type { Backup } from "../backup/format.ts";
-import { compareWithBackup, readRestoredState } from "../check/restore-comparison.ts";
-import { planRestore } from "../check/restore-preflight.ts";
+import { compareWithBackup, readRestoredState } from "../check/restore/comparison.ts";
+import { planRestore } from "../check/restore/preflight.ts";
 import { observeRestore } from "../observe/restore.ts";
 import { predictRestoredState } from "../preview/restore.ts";
 import { type RestoreSummary, summarizeRestore } from "../report/restore-summary.ts";

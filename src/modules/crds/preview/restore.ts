@@ -1,4 +1,4 @@
-import type { RestoredState } from "../check/restore-comparison.ts";
+import type { RestoredState } from "../check/restore/comparison.ts";
 import { differingPaths, predictedObject } from "../decide/restore/differences.ts";
 import { type RestorePlan, restoredItems } from "../decide/restore/plan.ts";
 

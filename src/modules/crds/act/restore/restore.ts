@@ -5,7 +5,7 @@ import type { Client } from "../../../../kube/client/client.ts";
 import { ApiError } from "../../../../kube/errors.ts";
 import { describeRequestError } from "../../api/errors.ts";
 import { stagingVersion } from "../../api/staging.ts";
-import { dryRunCreate } from "../../check/restore-dry-run.ts";
+import { dryRunCreate } from "../../check/restore/dry-run.ts";
 import {
   type ContentWrite,
   contentWriteOf,

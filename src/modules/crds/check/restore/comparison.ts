@@ -1,17 +1,25 @@
 /** Compares the cluster with the backup after a restore. Its notes name paths, never values. */
-import type { Client } from "../../../kube/client/client.ts";
-import { keyOf } from "../../../kube/objects/object.ts";
-import { asJson, hasWebhook, resourceOf, schemaOf, storageVersionOf, storedVersionsOf, versionOf } from "../api/crd.ts";
-import { describeRequestError } from "../api/errors.ts";
-import { pathText, type ValuePath } from "../api/path.ts";
-import { type Backup, savedObjectsOf } from "../backup/format.ts";
-import { bodyOf, differences, differingPaths, isReplaced, predictedObject } from "../decide/restore/differences.ts";
-import { type RestorePlan, restoredItems } from "../decide/restore/plan.ts";
-import { ownerReferencesOf, type Written } from "../decide/restore/requests.ts";
-import { objectsByKey } from "../observe/objects.ts";
-import { type CustomObject, describeItem, type RestoreCrd, type RestoreItem } from "../observe/restore.ts";
-import type { Comparison } from "../report/restore-summary.ts";
-import { pruneAndDefault } from "../schema/prune.ts";
+import type { Client } from "../../../../kube/client/client.ts";
+import { keyOf } from "../../../../kube/objects/object.ts";
+import {
+  asJson,
+  hasWebhook,
+  resourceOf,
+  schemaOf,
+  storageVersionOf,
+  storedVersionsOf,
+  versionOf,
+} from "../../api/crd.ts";
+import { describeRequestError } from "../../api/errors.ts";
+import { pathText, type ValuePath } from "../../api/path.ts";
+import { type Backup, savedObjectsOf } from "../../backup/format.ts";
+import { bodyOf, differences, differingPaths, isReplaced, predictedObject } from "../../decide/restore/differences.ts";
+import { type RestorePlan, restoredItems } from "../../decide/restore/plan.ts";
+import { ownerReferencesOf, type Written } from "../../decide/restore/requests.ts";
+import { objectsByKey } from "../../observe/objects.ts";
+import { type CustomObject, describeItem, type RestoreCrd, type RestoreItem } from "../../observe/restore.ts";
+import type { Comparison } from "../../report/restore-summary.ts";
+import { pruneAndDefault } from "../../schema/prune.ts";
 
 const maxSkippedShown = 20;
 

@@ -1,11 +1,11 @@
 /** Has the API server try a restore's first writes as dry runs, through each CRD's real version. */
 
-import { sameJson } from "../../../formats/json.ts";
-import type { Client } from "../../../kube/client/client.ts";
-import { retryingConflicts } from "../../../kube/client/conflicts.ts";
-import { Crd, type Version } from "../api/crd.ts";
-import { stagingManager } from "../api/staging.ts";
-import { PersistentVolume } from "../backup/owned-kinds.ts";
+import { sameJson } from "../../../../formats/json.ts";
+import type { Client } from "../../../../kube/client/client.ts";
+import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
+import { Crd, type Version } from "../../api/crd.ts";
+import { stagingManager } from "../../api/staging.ts";
+import { PersistentVolume } from "../../backup/owned-kinds.ts";
 import {
   addedFieldsManager,
   createBody,
@@ -13,15 +13,15 @@ import {
   stagedCrd,
   type Written,
   withSavedFields,
-} from "../decide/restore/requests.ts";
-import { rereadCrd } from "../observe/crds.ts";
+} from "../../decide/restore/requests.ts";
+import { rereadCrd } from "../../observe/crds.ts";
 import {
   type CustomObject,
   type RestoreCrd,
   type RestoreItem,
   volumeUpdateFor,
   withLatest,
-} from "../observe/restore.ts";
+} from "../../observe/restore.ts";
 
 const dryRun = { dryRun: true };
 const nothingWritten: Written = new Map();

@@ -1,15 +1,15 @@
 /** Makes the plan of a restore, by finding out what would fail before anything is written. */
-import { isJsonObject } from "../../../formats/json.ts";
-import { inParallel } from "../../../kube/async/parallel.ts";
-import type { Client } from "../../../kube/client/client.ts";
-import { ApiError, hasCode, ignoring } from "../../../kube/errors.ts";
-import { groupOf, type KubeObject, type Resource } from "../../../kube/objects/object.ts";
-import { describeRule, missingRules } from "../../../kube/rbac/access-review.ts";
-import { Crd, manifestOf, type Version } from "../api/crd.ts";
-import { describeRequestError } from "../api/errors.ts";
-import type { Backup } from "../backup/format.ts";
-import { RestoreFailures } from "../decide/restore/failures.ts";
-import { contentWriteOf, type RestoreChoices, type RestorePlan } from "../decide/restore/plan.ts";
+import { isJsonObject } from "../../../../formats/json.ts";
+import { inParallel } from "../../../../kube/async/parallel.ts";
+import type { Client } from "../../../../kube/client/client.ts";
+import { ApiError, hasCode, ignoring } from "../../../../kube/errors.ts";
+import { groupOf, type KubeObject, type Resource } from "../../../../kube/objects/object.ts";
+import { describeRule, missingRules } from "../../../../kube/rbac/access-review.ts";
+import { Crd, manifestOf, type Version } from "../../api/crd.ts";
+import { describeRequestError } from "../../api/errors.ts";
+import type { Backup } from "../../backup/format.ts";
+import { RestoreFailures } from "../../decide/restore/failures.ts";
+import { contentWriteOf, type RestoreChoices, type RestorePlan } from "../../decide/restore/plan.ts";
 import {
   chooseStaging,
   offlineRefusal,
@@ -17,16 +17,16 @@ import {
   raceFor,
   reasonToSkip,
   refusePruning,
-} from "../decide/restore/preflight.ts";
-import { runningControllersOf } from "../observe/controllers.ts";
+} from "../../decide/restore/preflight.ts";
+import { runningControllersOf } from "../../observe/controllers.ts";
 import {
   absentChildrenOf,
   isAwaitingOwners,
   type ObservedRestore,
   type RestoreCrd,
   type RestoreItem,
-} from "../observe/restore.ts";
-import { dryRunAddFields, dryRunCreate, dryRunFinish, dryRunStage } from "./restore-dry-run.ts";
+} from "../../observe/restore.ts";
+import { dryRunAddFields, dryRunCreate, dryRunFinish, dryRunStage } from "./dry-run.ts";
 
 const Namespace: Resource<KubeObject> = {
   apiVersion: "v1",
