@@ -41,9 +41,10 @@ export function readManifestDocuments(file: string): Document[] {
 function textAfter(text: string, end: number): { rest: string; firstLine: number } {
   const [line, column] = positionAt(text, end);
   const rest = text.slice(end);
-  const blankEnd = /^[ \t\r]*(?:\n|$)/.exec(rest)?.[0];
-  if (blankEnd === undefined) return { rest: " ".repeat(column - 1) + rest, firstLine: line };
-  return { rest: rest.slice(blankEnd.length), firstLine: line + 1 };
+  const [space = "", lineEnd] = /^[ \t\r]*(\n)?/.exec(rest) ?? [];
+  if (lineEnd !== undefined || space === rest) return { rest: rest.slice(space.length), firstLine: line + 1 };
+  if (space.includes("\r")) throw new YamlError(line, column, badLineEnd);
+  return { rest: " ".repeat(column - 1) + rest, firstLine: line };
 }
 
 /**
@@ -88,7 +89,7 @@ function countLineEnds(text: string): number {
 
 function readManifestPart(reader: FileReader, part: string, firstLine: number): Document[] {
   // kubectl ends every line with LF, also the last, which shows in a block scalar at the end of a file.
-  const text = (part.endsWith("\n") ? part : `${part}\n`).replaceAll("\r\n", "\n");
+  const text = part.replaceAll("\r\n", "\n") + (part.endsWith("\n") ? "" : "\n");
   return reader.withCursor(text, firstLine, (cursor) => {
     const refuseDirective = (): void => {
       if (cursor.atDirective()) cursor.fail("a manifest cannot have a directive such as %YAML; remove this line");

@@ -52,6 +52,7 @@ test.each<[string, string, [value: unknown, line: number][]]>([
     ],
   ],
   ["CR ends a line within a document", "# a\rv: |\r  a\r", [["a\n", 2]]],
+  ["CR ends the last line", "v: |+\r  a\r\r", [["a\n\n", 1]]],
   ["the last line always ends", "v: |\n  a", [["a\n", 1]]],
   [
     "a document may start with a byte-order mark",
