@@ -1,4 +1,4 @@
-/** What the command line uses of this module. */
+/** The entry for the command line. The logic of each command is loaded only when it runs. */
 import type { Client } from "../../kube/client/client.ts";
 import { type HealthSource, healthSource } from "../../runtime/controller/health-source.ts";
 import { Redkey } from "./api/kind.ts";

@@ -12,11 +12,11 @@ import {
   applyObject,
   deleteObject,
   dryRunApply,
+  dryRunRecreate,
   expandPvc,
   patchObject,
   rejectionIn,
   setCondition,
-  trySuccessor,
 } from "./kubernetes-writes.ts";
 
 export interface ActDependencies {
@@ -63,7 +63,7 @@ async function runAction(action: Exclude<Action, { do: "expand" }>, dependencies
     case "tryStatefulSet":
       return dryRunApply({ key: "statefulSet", manifest: action.manifest }, context);
     case "trySuccessor":
-      return trySuccessor(action, context);
+      return dryRunRecreate(action, context);
     case "patch":
       return patchObject(action, context);
     case "setCondition":

@@ -41,7 +41,7 @@ export function dryRunApply(
 }
 
 /** The API server runs admission before it checks the name, so a conflict means that the StatefulSet is allowed. */
-export async function trySuccessor({ manifest }: Of<"trySuccessor">, { client }: ReconcileContext): Promise<void> {
+export async function dryRunRecreate({ manifest }: Of<"trySuccessor">, { client }: ReconcileContext): Promise<void> {
   try {
     await client.create(StatefulSet, manifest as never, { dryRun: true });
   } catch (error) {

@@ -46,7 +46,7 @@ export function runningPods(statefulSet: StatefulSet | undefined, labelledPods: 
 }
 
 /** Whether the StatefulSet controller has seen the latest spec. Until then its status cannot show outdated pods. */
-export function isCaughtUp(statefulSet: StatefulSet | undefined): boolean {
+export function hasCurrentStatus(statefulSet: StatefulSet | undefined): boolean {
   const { metadata, status } = statefulSet ?? {};
   return status?.updateRevision !== undefined && status.observedGeneration === metadata?.generation;
 }
@@ -143,7 +143,7 @@ function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
 function isOutdated({ metadata }: Pod, statefulSet: StatefulSet | undefined, cannotStart: boolean): boolean {
   const hash = cannotStart ? undefined : metadata.annotations?.[templateAnnotation];
   return (
-    isCaughtUp(statefulSet) &&
+    hasCurrentStatus(statefulSet) &&
     metadata.labels?.["controller-revision-hash"] !== statefulSet?.status?.updateRevision &&
     (hash === undefined || hash !== statefulSet?.metadata.annotations?.[templateAnnotation])
   );

@@ -38,7 +38,7 @@ function listsExactlyOurPods(cluster: ClusterState): boolean {
     allAnswered(cluster) &&
     servers.every(
       (observer) =>
-        observer.nodeState.members.length === servers.length &&
+        observer.node.members.length === servers.length &&
         servers.every(({ ref }) => {
           const entry = observer.peers.get(ref.id);
           return ref === observer.ref || (entry?.ip === ref.ip && !isFailing(entry));
@@ -68,6 +68,6 @@ function viewsAgree(cluster: ClusterState): boolean {
     allAnswered(cluster) &&
     findDisagreement(servers) === undefined &&
     unknownNodes.every(({ slots }) => slots.length === 0) &&
-    servers.every(({ nodeState }) => nodeState.openSlots.length === 0)
+    servers.every(({ node }) => node.openSlots.length === 0)
   );
 }

@@ -98,8 +98,7 @@ function awaitEviction({ goal, observed, servers, leaving }: ClusterState): Plan
 function onceGossipAgrees(next: Plan, { core }: ClusterState): Plan {
   const disagreement = findDisagreement(core);
   if (disagreement) return wait(next.stage, "ViewsDisagree", `Waiting for gossip: ${disagreement}`);
-  const down =
-    next.step.do === "move" || next.step.do === "done" ? core.find(({ nodeState }) => nodeState.isDown) : undefined;
+  const down = next.step.do === "move" || next.step.do === "done" ? core.find(({ node }) => node.isDown) : undefined;
   return down ? wait(next.stage, "ClusterDown", `Pod ${down.ref.name} does not take writes`) : next;
 }
 

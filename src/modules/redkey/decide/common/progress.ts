@@ -41,7 +41,7 @@ export function waitingForPods(observed: Observed): Decision {
   return { is: "waiting", ...stageOf(observed, "pods"), actions: [], reason: "WaitingForPods" };
 }
 
-export function waiting(observed: Observed, step: Extract<Step, { do: "wait" }>, stageFields: Stage): Decision {
+export function decisionToWait(observed: Observed, step: Extract<Step, { do: "wait" }>, stageFields: Stage): Decision {
   const { spec, pods, isApplied, active } = observed;
   const unreachable = pods.find(({ unreachableReason }) => unreachableReason !== undefined);
   const message = unreachable

@@ -51,7 +51,7 @@ export function ensurePdb(observed: Observed): Action[] {
 }
 
 /** Points a standalone server's Service at this pod. */
-export function serve({ objects: { service } }: Observed, podName: string): Action[] {
+export function selectPod({ objects: { service } }: Observed, podName: string): Action[] {
   return service ? [patchAction(service, { spec: { selector: { [podNameLabel]: podName } } })] : [];
 }
 
@@ -59,5 +59,5 @@ export function serve({ objects: { service } }: Observed, podName: string): Acti
 export function ensureServiceSelector(observed: Observed): Action[] {
   const { spec, objects, redkey } = observed;
   if (spec.mode !== "standalone" || objects.service?.spec?.selector?.[podNameLabel]) return [];
-  return serve(observed, `${redkey.metadata.name}-${servingOrdinal(observed)}`);
+  return selectPod(observed, `${redkey.metadata.name}-${servingOrdinal(observed)}`);
 }

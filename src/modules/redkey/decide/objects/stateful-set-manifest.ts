@@ -30,7 +30,7 @@ export function dryRunTemplate(observed: Observed, template: JsonObject): Action
 }
 
 /** For a StatefulSet that is to be deleted and made again. */
-export function trySuccessor(observed: Observed, template: JsonObject): Action {
+export function dryRunRecreate(observed: Observed, template: JsonObject): Action {
   const manifest = statefulSetFor({ ...observed, objects: {} }, template, podCountOf(observed.spec));
   return { do: "trySuccessor", manifest };
 }

@@ -17,7 +17,7 @@ import { podCountOf } from "../common/spec-change.ts";
  * `kubectl drain` retries by pod name within this time. If Keelson deleted the pod sooner, the drain would go on to
  * evict its replacement.
  */
-const evictionRetryWindowMs = 20_000;
+const drainRetryMs = 20_000;
 
 export function withEvictions(observed: Observed, decision: Decision, safeToRemove: readonly string[]): Decision {
   const { pods, isPaused, nowMs } = observed;
@@ -38,7 +38,7 @@ export function withEvictions(observed: Observed, decision: Decision, safeToRemo
 
   // Keelson deletes the pod itself if the evictor has not retried, or if an operation waits for a cordoned pod.
   const expired = labelled.filter(
-    (pod) => !isPaused && mayGo(pod) && nowMs - (pod.evictableSinceMs ?? nowMs) >= evictionRetryWindowMs,
+    (pod) => !isPaused && mayGo(pod) && nowMs - (pod.evictableSinceMs ?? nowMs) >= drainRetryMs,
   );
   const isAwaited = decision.reason === "Evacuating" && pods.every(({ server, isDeleted }) => server && !isDeleted);
   const overdue = expired.filter(({ drainCause }, index) => drainCause === "requested" || (isAwaited && index === 0));
@@ -95,10 +95,9 @@ function blockedDrainCondition(
 ): Decision["evacuation"] {
   const waits = `The ${what} of ${namesOf(blocked)} waits`;
   if (observed.isPaused) return { reason: "Paused", message: `${waits}, since the Redkey is paused` };
-  const unschedulableMessage =
-    whyPodIsNotPlaced(observed) ?? observed.pods.find(({ startFailure }) => startFailure)?.startFailure;
-  if (unschedulableMessage !== undefined)
-    return { reason: "WaitingForRoom", message: `${waits} for another pod to take its keys. ${unschedulableMessage}` };
+  const cause = whyPodIsNotPlaced(observed) ?? observed.pods.find(({ startFailure }) => startFailure)?.startFailure;
+  if (cause !== undefined)
+    return { reason: "WaitingForRoom", message: `${waits} for another pod to take its keys. ${cause}` };
   return { reason: "MovingKeys", message: `${waits} until another pod has its keys. ${decision.message ?? ""}`.trim() };
 }
 

@@ -7,13 +7,13 @@ import { without } from "../../manifests/override.ts";
 import { affectsPods, relabelled } from "../../manifests/pod-template.ts";
 import { templateHashOf } from "../../manifests/template-hash.ts";
 import type { Observed } from "../../observe/observed.ts";
-import { isCaughtUp, isRunning, ordinalOf } from "../../observe/pods.ts";
+import { hasCurrentStatus, isRunning, ordinalOf } from "../../observe/pods.ts";
 import { type Action, type Decision, decisionToAct, deleteAction, patchMetadataAction } from "../common/decision.ts";
 import { waitingForPods } from "../common/progress.ts";
 import { podCountOf, podsToRecreate } from "../common/spec-change.ts";
 import { applyIfChanged } from "../objects/apply.ts";
 import { hasSmallerPvcTemplate } from "../objects/pvcs.ts";
-import { dryRunTemplate, hasTemplate, statefulSetFor, trySuccessor } from "../objects/stateful-set-manifest.ts";
+import { dryRunRecreate, dryRunTemplate, hasTemplate, statefulSetFor } from "../objects/stateful-set-manifest.ts";
 import { disableFailoverOnShutdown } from "../servers/server-settings.ts";
 
 /** `undefined` once it matches the revision, owns its pods, and has no pod left to recreate. */
@@ -28,11 +28,11 @@ export function decideStatefulSet(observed: Observed, template: JsonObject): Dec
   const recreating = { ...waiting, substatus: "DeletingStatefulSet" };
   if (statefulSet.metadata.deletionTimestamp !== undefined) return recreating;
   if (hasSmallerPvcTemplate(statefulSet, spec) && !isRelabelling)
-    return { ...recreating, actions: [trySuccessor(observed, template), ...deleteAction(statefulSet, "Orphan")] };
+    return { ...recreating, actions: [dryRunRecreate(observed, template), ...deleteAction(statefulSet, "Orphan")] };
 
   const writes = write(statefulSet.spec.replicas ?? 0);
   if (writes.length > 0 && isRelabelling)
-    return isCaughtUp(statefulSet)
+    return hasCurrentStatus(statefulSet)
       ? decisionToAct(observed, [
           dryRunTemplate(observed, template),
           ...relabel(observed, statefulSet, template),
@@ -41,7 +41,7 @@ export function decideStatefulSet(observed: Observed, template: JsonObject): Dec
       : waiting;
   if (writes.length > 0) return decisionToAct(observed, writes);
   // A pod that is deleted before the StatefulSet has caught up comes back with the old template.
-  if (orphans.some(isRunning) || (!isApplied && !isCaughtUp(statefulSet))) return waiting;
+  if (orphans.some(isRunning) || (!isApplied && !hasCurrentStatus(statefulSet))) return waiting;
 
   const toRecreate = pods.filter(({ uid }) => podsToRecreate(observed)?.includes(uid));
   const deletions = toRecreate.flatMap(({ object }) => deleteAction(object));
@@ -80,7 +80,8 @@ export function annotateTemplateHashes({
   pods,
 }: Observed): Action[] {
   const hash = statefulSet?.metadata.annotations?.[templateAnnotation];
-  if (isApplied || isPaused || !active.status?.upgrade || hash === undefined || !isCaughtUp(statefulSet)) return [];
+  if (isApplied || isPaused || !active.status?.upgrade || hash === undefined || !hasCurrentStatus(statefulSet))
+    return [];
   return pods
     .filter(({ isOutdated, object }) => !isOutdated && object.metadata.annotations?.[templateAnnotation] !== hash)
     .map(({ object }) => patchMetadataAction(object, { annotations: { [templateAnnotation]: hash } }));

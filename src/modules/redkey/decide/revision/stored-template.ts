@@ -8,7 +8,7 @@ import type { Revision } from "../../api/revision.ts";
 import { affectsPods, checksumOf, podTemplateOf, relabelled } from "../../manifests/pod-template.ts";
 import { hasTemplateHash, withTemplateHash } from "../../manifests/template-hash.ts";
 import type { Observed } from "../../observe/observed.ts";
-import { isCaughtUp } from "../../observe/pods.ts";
+import { hasCurrentStatus } from "../../observe/pods.ts";
 import { currentStage, type Decision } from "../common/decision.ts";
 import { podCountOf } from "../common/spec-change.ts";
 import { renderOrBlock } from "../objects/apply.ts";
@@ -44,7 +44,7 @@ export function storeTemplate(observed: Observed): Decision {
     const podTemplate = relabelled(inherited, redkey.metadata.name, previousSpec, spec);
     return { ...acted, statusUpdate: { pinned: { version: 1, podTemplate } } };
   }
-  if (objects.statefulSet !== undefined && !isCaughtUp(objects.statefulSet))
+  if (objects.statefulSet !== undefined && !hasCurrentStatus(objects.statefulSet))
     return { ...acted, is: "waiting", reason: "WaitingForPods" };
   return { ...acted, statusUpdate: adoptUpstreamTemplate(observed) ?? { pinned: templateToStore(observed) } };
 }

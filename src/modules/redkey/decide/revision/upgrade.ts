@@ -7,7 +7,7 @@ import type { RevisionSpec } from "../../api/schema.ts";
 import { affectsPods } from "../../manifests/pod-template.ts";
 import { withTemplateHash } from "../../manifests/template-hash.ts";
 import type { Observed } from "../../observe/observed.ts";
-import { isCaughtUp } from "../../observe/pods.ts";
+import { hasCurrentStatus } from "../../observe/pods.ts";
 import type { ConfigChange } from "../../redis-conf/change.ts";
 import type { Action, Decision } from "../common/decision.ts";
 import { wipeWarning } from "../common/decision.ts";
@@ -111,7 +111,7 @@ function scaleBeforeUpgrade(observed: Observed): Decision | undefined {
   if (statefulSet === undefined || previousSpec === undefined || upgradesBeforeScaling(observed)) return undefined;
   if (scalingDirection(previousSpec, spec) === undefined && statefulSet.spec.replicas === podCountOf(spec))
     return undefined;
-  if (!isCaughtUp(statefulSet)) return waitingForPods(observed);
+  if (!hasCurrentStatus(statefulSet)) return waitingForPods(observed);
   // The new template may be what a pod needs in order to start, or to find room.
   if (
     pods.some(

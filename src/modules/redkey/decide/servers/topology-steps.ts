@@ -18,9 +18,9 @@ import {
   serverAction,
 } from "../common/decision.ts";
 import { clusterOf, goalOf, standaloneOf } from "../common/planner-input.ts";
-import { stageOf, substatuses, waiting, waitingForPods } from "../common/progress.ts";
+import { decisionToWait, stageOf, substatuses, waitingForPods } from "../common/progress.ts";
 import { podsToRecreate } from "../common/spec-change.ts";
-import { serve } from "../objects/owned-objects.ts";
+import { selectPod } from "../objects/owned-objects.ts";
 import { upgradesBeforeScaling } from "./capacity.ts";
 import { raiseTargetMaxmemory } from "./migration-maxmemory.ts";
 
@@ -66,7 +66,7 @@ function decisionForPlan(observed: Observed, { step, stage, warning }: Plan, sta
     case "refuse":
       return { is: "waiting", ...stageFields, actions: [], refusal: step, isPlanned: true };
     case "wait":
-      return waiting(observed, step, stageFields);
+      return decisionToWait(observed, step, stageFields);
     case "resize":
       return acted(...resize(observed, step.size));
     case "recycle": {
@@ -94,7 +94,7 @@ function decideStandalone(observed: Observed, state: Standalone): Decision {
     case "done":
       return isApplied || pods[0]?.isReady ? finished : { ...waitingForPods(observed), isPlanned: true };
     case "wait":
-      return waiting(observed, step, stageFields);
+      return decisionToWait(observed, step, stageFields);
     case "resize":
       return acted(...resize(observed, step.size));
     case "replace":
@@ -102,7 +102,7 @@ function decideStandalone(observed: Observed, state: Standalone): Decision {
     case "serve": {
       const earlier = observed.reachable.filter(({ ordinal }) => ordinal === state.servingOrdinal);
       const drops = optional(earlier.map((pod) => serverAction({ do: "dropClients", pod })));
-      return { ...acted(...serve(observed, step.pod.name), ...drops), receivers: [step.pod.uid] };
+      return { ...acted(...selectPod(observed, step.pod.name), ...drops), receivers: [step.pod.uid] };
     }
     default:
       return acted(serverAction(step));

@@ -6,7 +6,7 @@ import type { Goal, Member, NodeRef, NodeState, ObservedCluster, PodState, SlotR
 export interface Server {
   readonly ref: NodeRef;
   readonly host: string | undefined;
-  readonly nodeState: NodeState;
+  readonly node: NodeState;
   /** Its pod is to be replaced. */
   readonly isOutdated: boolean;
   readonly isBeingDrained: boolean;
@@ -71,7 +71,7 @@ function serverIn(pod: PodState, goal: Goal): Server | undefined {
   return {
     ref: { ordinal, name, uid, ip, id: node.id },
     host,
-    nodeState: node,
+    node,
     isOutdated: pod.isOutdated && goal.upgrade !== undefined,
     isBeingDrained: pod.isBeingDrained === true,
     isDeleted: pod.isDeleted === true,
@@ -92,21 +92,21 @@ export function isOwner({ slots }: Server): boolean {
   return slots.length > 0;
 }
 
-export function isSynced({ nodeState }: Server): boolean {
-  return nodeState.replication?.isSynced === true;
+export function isSynced({ node }: Server): boolean {
+  return node.replication?.isSynced === true;
 }
 
 /** True of a new server, and of one that was reset. */
-export function isAlone({ nodeState }: Server): boolean {
-  return nodeState.members.length === 1;
+export function isAlone({ node }: Server): boolean {
+  return node.members.length === 1;
 }
 
 export function replicasOf(primary: Server, among: readonly Server[]): Server[] {
   return among.filter(({ primaryId }) => primaryId === primary.ref.id);
 }
 
-export function epochOf({ nodeState }: Server): number {
-  return ownEntryOf(nodeState)?.epoch ?? 0;
+export function epochOf({ node }: Server): number {
+  return ownEntryOf(node)?.epoch ?? 0;
 }
 
 /**
@@ -121,9 +121,9 @@ export function losesSlotConflict(server: Server, rivals: readonly Server[]): bo
 
 /** The replica that has had the most of its primary's writes comes first. */
 export function freshestFirst(replicas: readonly Server[]): Server[] {
-  const grade = ({ nodeState }: Server): number =>
-    ["followed", "doubtful", "none"].indexOf(nodeState.replication?.copy ?? "none");
-  const offset = ({ nodeState }: Server): number => nodeState.replication?.offset ?? 0;
+  const grade = ({ node }: Server): number =>
+    ["followed", "doubtful", "none"].indexOf(node.replication?.copy ?? "none");
+  const offset = ({ node }: Server): number => node.replication?.offset ?? 0;
   return replicas.toSorted((a, b) => grade(a) - grade(b) || offset(b) - offset(a));
 }
 

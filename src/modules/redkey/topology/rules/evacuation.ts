@@ -45,43 +45,38 @@ function evacuationSteps(cluster: ClusterState): Plan[] {
   const drainedPrimaries = cluster.owners.filter(({ isBeingDrained }) => isBeingDrained);
   if (drainedPrimaries.length === 0 || !hasNoSlotsInMotion(cluster) || !canVote(cluster)) return [];
   // An outdated replica may be unable to read what a newer primary sends.
-  const failoverTargetsOf = (drainedPrimary: Server): Server[] => {
-    const able = replicasOf(drainedPrimary, cluster.servers).filter(
-      (replica) => isSynced(replica) || !replica.isOutdated || drainedPrimary.isOutdated,
+  const failoverTargetsOf = (owner: Server): Server[] => {
+    const able = replicasOf(owner, cluster.servers).filter(
+      (replica) => isSynced(replica) || !replica.isOutdated || owner.isOutdated,
     );
     const staying = able.filter(({ isBeingDrained }) => !isBeingDrained);
-    return staying.length === 0 && drainedPrimary.isDeleted ? able.filter(({ isDeleted }) => !isDeleted) : staying;
+    return staying.length === 0 && owner.isDeleted ? able.filter(({ isDeleted }) => !isDeleted) : staying;
   };
-  const withoutReplica = drainedPrimaries.filter((drainedPrimary) => failoverTargetsOf(drainedPrimary).length === 0);
+  const withoutReplica = drainedPrimaries.filter((owner) => failoverTargetsOf(owner).length === 0);
   const spares = sparesIn(cluster);
-  const failoverTargets = drainedPrimaries.flatMap(failoverTargetsOf);
+  const targets = drainedPrimaries.flatMap(failoverTargetsOf);
   const pending =
-    failoverTargets.length > 0
-      ? `${namesOf(failoverTargets)} to sync`
-      : `a pod to take the keys of ${namesOf(withoutReplica)}`;
+    targets.length > 0 ? `${namesOf(targets)} to sync` : `a pod to take the keys of ${namesOf(withoutReplica)}`;
   return [
-    ...failoverTargets.filter(isSynced).map((failoverTarget) => failOverTo(failoverTarget, cluster)),
-    ...withoutReplica.flatMap((drainedPrimary, index) =>
-      spares[index] ? [replicateOnSpare(drainedPrimary, spares[index])] : [],
-    ),
+    ...targets.filter(isSynced).map((target) => failOverTo(target, cluster)),
+    ...withoutReplica.flatMap((owner, index) => (spares[index] ? [replicateOnSpare(owner, spares[index])] : [])),
     ...addPods(withoutReplica.length - spares.length, cluster),
-    wait("attaching", failoverTargets.length > 0 ? "ReplicasSyncing" : "WaitingForPods", `Waiting for ${pending}`),
+    wait("attaching", targets.length > 0 ? "ReplicasSyncing" : "WaitingForPods", `Waiting for ${pending}`),
   ];
 }
 
 /** The UIDs of the drained pods that hold no key which a primary in another pod lacks. */
 export function evictablePods(goal: Goal, observed: ObservedCluster): string[] {
   const cluster = clusterStateOf(goal, observed);
-  const allSlotsServed =
-    unownedSlots(cluster).length === 0 && cluster.owners.every(({ nodeState }) => !nodeState.isSyncGated);
+  const allSlotsServed = unownedSlots(cluster).length === 0 && cluster.owners.every(({ node }) => !node.isSyncGated);
   const isSafeToRemove = ({ uid, isRunning }: ObservedCluster["pods"][number]): boolean => {
     const server = cluster.servers.find(({ ref }) => ref.uid === uid);
     if (server === undefined && !isRunning) return true;
     if (!hasNoSlotsInMotion(cluster)) return false;
     if (server === undefined) return allSlotsServed;
     const primary = cluster.owners.find(({ ref }) => ref.id === server.primaryId);
-    if (primary) return !primary.nodeState.isSyncGated && (!primary.isDeleted || server.isDeleted);
-    return !isOwner(server) && (server.nodeState.keys === 0 || (server.isReplica && allSlotsServed));
+    if (primary) return !primary.node.isSyncGated && (!primary.isDeleted || server.isDeleted);
+    return !isOwner(server) && (server.node.keys === 0 || (server.isReplica && allSlotsServed));
   };
   return observed.pods.filter((pod) => pod.isBeingDrained && isSafeToRemove(pod)).map(({ uid }) => uid);
 }
@@ -89,9 +84,8 @@ export function evictablePods(goal: Goal, observed: ObservedCluster): string[] {
 /** While a slot is changing hands, its keys may be on either side. */
 function hasNoSlotsInMotion(cluster: ClusterState): boolean {
   return (
-    cluster.servers.every(
-      ({ nodeState, isReplica }) => isReplica || nodeState.openSlots.length + nodeState.runningMigrations === 0,
-    ) && conflictingSlots(cluster).length === 0
+    cluster.servers.every(({ node, isReplica }) => isReplica || node.openSlots.length + node.runningMigrations === 0) &&
+    conflictingSlots(cluster).length === 0
   );
 }
 
@@ -102,7 +96,7 @@ function sparesIn({ servers, owners }: ClusterState): Server[] {
       !server.isBeingDrained &&
       !server.isOutdated &&
       !isOwner(server) &&
-      server.nodeState.keys === 0 &&
+      server.node.keys === 0 &&
       (server.isReplica
         ? servers.some((other) => other.ref.id === server.primaryId && !isOwner(other))
         : replicasOf(server, servers).length === 0) &&
@@ -110,21 +104,21 @@ function sparesIn({ servers, owners }: ClusterState): Server[] {
   );
 }
 
-function replicateOnSpare(drainedPrimary: Server, spare: Server): Plan {
-  const primary = spare.peers.get(drainedPrimary.ref.id);
-  if (!isKnownTo(drainedPrimary, spare)) return meetStep(drainedPrimary, [spare]);
-  if (!primary?.flags.includes("master")) return meetStep(spare, [drainedPrimary]);
-  return { stage: "attaching", step: { do: "replicate", pairs: [{ node: spare.ref, primary: drainedPrimary.ref }] } };
+function replicateOnSpare(owner: Server, spare: Server): Plan {
+  const primary = spare.peers.get(owner.ref.id);
+  if (!isKnownTo(owner, spare)) return meetStep(owner, [spare]);
+  if (!primary?.flags.includes("master")) return meetStep(spare, [owner]);
+  return { stage: "attaching", step: { do: "replicate", pairs: [{ node: spare.ref, primary: owner.ref }] } };
 }
 
 /** The slot owners vote on a failover, so each must first know the target as a replica. */
-function failOverTo(failoverTarget: Server, cluster: ClusterState): Plan {
+function failOverTo(target: Server, cluster: ClusterState): Plan {
   const { owners } = cluster;
-  const unacquainted = owners.filter((owner) => !isKnownTo(failoverTarget, owner) || !isKnownTo(owner, failoverTarget));
-  if (unacquainted.length > 0) return meetStep(failoverTarget, unacquainted);
-  const disagreement = findDisagreement([failoverTarget, ...owners]);
+  const unacquainted = owners.filter((owner) => !isKnownTo(target, owner) || !isKnownTo(owner, target));
+  if (unacquainted.length > 0) return meetStep(target, unacquainted);
+  const disagreement = findDisagreement([target, ...owners]);
   if (disagreement) return wait("failingOver", "ViewsDisagree", `Waiting for gossip: ${disagreement}`);
-  return failover("failingOver", failoverTarget, cluster);
+  return failover("failingOver", target, cluster);
 }
 
 function meetStep(observer: Server, others: readonly Server[]): Plan {

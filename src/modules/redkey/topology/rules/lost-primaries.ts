@@ -18,7 +18,7 @@ interface LostOwner {
   readonly slots: readonly SlotRange[];
   /** Its entry in the CLUSTER NODES of each server that knows it. */
   readonly entries: readonly Member[];
-  readonly failoverTarget: Server | undefined;
+  readonly candidate: Server | undefined;
 }
 
 /** The servers hold their own election within this long of flagging a primary, if they can. */
@@ -37,18 +37,16 @@ export function hasKeysLostByPrimary(
 
 /** The cluster holds no election for a primary that is back under its old ID, since it looks healthy. */
 export function replaceRestartedPrimary(cluster: ClusterState): Plan | undefined {
-  for (const { ref, nodeState } of cluster.owners) {
+  for (const { ref, node } of cluster.owners) {
     const replicas = cluster.servers.filter(({ primaryId }) => primaryId === ref.id);
-    const [failoverTarget] = freshestFirst(
-      replicas.filter((replica) => hasKeysLostByPrimary(replica.nodeState, nodeState)),
-    );
-    if (!failoverTarget) continue;
+    const [candidate] = freshestFirst(replicas.filter((replica) => hasKeysLostByPrimary(replica.node, node)));
+    if (!candidate) continue;
     const ceded = cededSlots(
-      failoverTarget.peers.get(ref.id),
+      candidate.peers.get(ref.id),
       cluster.owners.filter((owner) => owner.ref !== ref),
     );
-    const message = `${failoverTarget.ref.name} takes over from ${ref.name}, which has restarted without its keys`;
-    const step = { do: "takeOver", node: failoverTarget.ref, lostId: ref.id, ceded } as const;
+    const message = `${candidate.ref.name} takes over from ${ref.name}, which has restarted without its keys`;
+    const step = { do: "takeOver", node: candidate.ref, lostId: ref.id, ceded } as const;
     return { stage: "meeting", step, warning: { reason: "TakingOver", message } };
   }
   return undefined;
@@ -62,16 +60,16 @@ export function takeOver(cluster: ClusterState): Plan | undefined {
   );
   const all = lostOwners(cluster);
   for (const lost of all) {
-    const { id, failoverTarget } = lost;
-    if (!failoverTarget || !mayTakeOver(failoverTarget, cluster)) continue;
+    const { id, candidate } = lost;
+    if (!candidate || !mayTakeOver(candidate, cluster)) continue;
     // A replica would soon copy the empty server that has taken over the address, so that case cannot wait.
     const isUrgent = hasLostItsAddress(lost, cluster) && (goal.isEphemeral || !hasUnreachablePod);
     const isOverdue =
       !hasUnreachablePod && isFlagged(lost) && (!canVote(cluster) || observed.unchangedMs >= electionMs);
     if (!isUrgent && !isOverdue) continue;
-    const warning = failoverTarget.nodeState.keys === 0 ? shardLost(lost) : tookOver(failoverTarget, lost);
-    const ceded = cededSlots(failoverTarget.peers.get(id), cluster.owners);
-    return { stage: "meeting", step: { do: "takeOver", node: failoverTarget.ref, lostId: id, ceded }, warning };
+    const warning = candidate.node.keys === 0 ? shardLost(lost) : tookOver(candidate, lost);
+    const ceded = cededSlots(candidate.peers.get(id), cluster.owners);
+    return { stage: "meeting", step: { do: "takeOver", node: candidate.ref, lostId: id, ceded }, warning };
   }
   return undefined;
 }
@@ -80,11 +78,11 @@ export function takeOver(cluster: ClusterState): Plan | undefined {
 export function giveUpLostOwner(cluster: ClusterState): Plan | undefined {
   const { goal, observed, servers } = cluster;
   const all = lostOwners(cluster);
-  const lost = all.find(({ failoverTarget }) => failoverTarget) ?? all[0];
+  const lost = all.find(({ candidate }) => candidate) ?? all[0];
   if (!lost) return undefined;
   const isGone =
     observed.unchangedMs >= settleMs && lost.entries.every((entry) => isFailing(entry) || !entry.isConnected);
-  if (goal.isEphemeral && !lost.failoverTarget && isGone) {
+  if (goal.isEphemeral && !lost.candidate && isGone) {
     const nodes = refsOf(servers.filter(({ peers }) => peers.has(lost.id)));
     return { stage: "meeting", step: { do: "forget", nodes, ids: [lost.id] }, warning: shardLost(lost) };
   }
@@ -103,14 +101,12 @@ function lostOwners(cluster: ClusterState): LostOwner[] {
   return [...new Set(unknownNodes.map(({ id }) => id))].flatMap((id) => {
     const entries = unknownNodes.filter((entry) => entry.id === id);
     const slots = intersectRanges(mergeRanges(entries.flatMap((entry) => entry.slots)), unowned);
-    const [failoverTarget] = freshestFirst(servers.filter(({ primaryId }) => primaryId === id));
+    const [candidate] = freshestFirst(servers.filter(({ primaryId }) => primaryId === id));
     // The target of a move holds keys before it owns its first slot.
-    const wasTarget = servers.some(({ nodeState }) =>
-      nodeState.openSlots.some((open) => open.state === "migrating" && open.peerId === id),
+    const wasTarget = servers.some(({ node }) =>
+      node.openSlots.some((open) => open.state === "migrating" && open.peerId === id),
     );
-    return slots.length > 0 || (wasTarget && failoverTarget?.nodeState.keys)
-      ? [{ id, slots, entries, failoverTarget }]
-      : [];
+    return slots.length > 0 || (wasTarget && candidate?.node.keys) ? [{ id, slots, entries, candidate }] : [];
   });
 }
 
@@ -125,10 +121,10 @@ function cededSlots(believed: Member | undefined, owners: readonly Server[]): Sl
 }
 
 /** On volumes, a primary that returns after a takeover drops its keys, so the replica must have a good copy. */
-function mayTakeOver({ nodeState }: Server, { goal, observed, servers }: ClusterState): boolean {
+function mayTakeOver({ node }: Server, { goal, observed, servers }: ClusterState): boolean {
   if (goal.isEphemeral) return true;
-  if (servers.length === observed.size) return nodeState.replication?.copy !== "none";
-  return nodeState.replication?.copy === "followed" && observed.unchangedMs >= returnMs;
+  if (servers.length === observed.size) return node.replication?.copy !== "none";
+  return node.replication?.copy === "followed" && observed.unchangedMs >= returnMs;
 }
 
 function hasLostItsAddress({ entries }: LostOwner, { servers }: ClusterState): boolean {

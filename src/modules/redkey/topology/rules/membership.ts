@@ -8,7 +8,7 @@ import { refuse, wait } from "./rule.ts";
 export function resetNodesFromOldVolumes(cluster: ClusterState): Plan | undefined {
   const members = membersOf(cluster);
   const outsiders = cluster.servers.filter((server) => !members.includes(server) && !mayJoin(server, members));
-  const nonEmpty = outsiders.filter((server) => server.nodeState.keys > 0 || isOwner(server));
+  const nonEmpty = outsiders.filter((server) => server.node.keys > 0 || isOwner(server));
   if (nonEmpty.length > 0) {
     const problem = `No member knows ${namesOf(nonEmpty)}, where keys or slots of an earlier cluster remain`;
     return refuse(
@@ -45,8 +45,7 @@ export function meet(cluster: ClusterState): Plan | undefined {
  */
 export function correctOwnAddresses({ core }: ClusterState): Plan | undefined {
   const outdated = core.find(
-    ({ ownIp, ref, nodeState }) =>
-      ownIp !== ref.ip && (ownIp !== "" || core.length === 1) && !nodeState.announcesOtherAddress,
+    ({ ownIp, ref, node }) => ownIp !== ref.ip && (ownIp !== "" || core.length === 1) && !node.announcesOtherAddress,
   );
   const observer = core.find((server) => server !== outdated) ?? outdated;
   if (!outdated || !observer) return undefined;
@@ -91,5 +90,5 @@ function mayJoin(server: Server, members: readonly Server[]): boolean {
   }
   if (server.isReplica) return isSynced(server) && members.some(({ ref }) => ref.id === server.primaryId);
   const isBeingMet = members.some(({ handshakeIps }) => handshakeIps.includes(server.ref.ip));
-  return server.nodeState.keys === 0 && (isAlone(server) || isBeingMet);
+  return server.node.keys === 0 && (isAlone(server) || isBeingMet);
 }

@@ -16,7 +16,7 @@ interface Handoff {
 }
 
 export function awaitMigrations({ servers }: ClusterState): Plan | undefined {
-  const busy = servers.filter(({ nodeState }) => nodeState.runningMigrations > 0);
+  const busy = servers.filter(({ node }) => node.runningMigrations > 0);
   return busy.length > 0 ? wait("moving", "MigrationRunning", `Slots are migrating on ${namesOf(busy)}`) : undefined;
 }
 
@@ -50,14 +50,14 @@ export function closeOpenSlots(cluster: ClusterState): Plan | undefined {
 
 /** A replica refuses SETSLOT, so only a reset clears an open slot that it has inherited. */
 export function rebuildMarkedReplica({ staying }: ClusterState): Plan | undefined {
-  const replica = staying.find(({ isReplica, nodeState }) => isReplica && nodeState.openSlots.length > 0);
+  const replica = staying.find(({ isReplica, node }) => isReplica && node.openSlots.length > 0);
   return replica && { stage: "attaching", step: { do: "reset", nodes: [replica.ref] } };
 }
 
 function markersOf({ servers }: ClusterState): Marker[] {
   return servers
     .filter(({ isReplica }) => !isReplica)
-    .flatMap((server) => server.nodeState.openSlots.map((open) => ({ ...open, server })));
+    .flatMap((server) => server.node.openSlots.map((open) => ({ ...open, server })));
 }
 
 function handoffOf(
@@ -67,7 +67,7 @@ function handoffOf(
   const owner = owners.find((other) => other !== server && hasSlot(other.slots, slot));
   if (!owner) {
     // A target that was closed, or a replica that took over from it, has keys of the slot but no marker.
-    const failoverTarget = servers.find(({ nodeState }) => nodeState.straySlots?.includes(slot));
+    const failoverTarget = servers.find(({ node }) => node.straySlots?.includes(slot));
     return failoverTarget && hasSlot(server.slots, slot) ? { from: server, to: failoverTarget, slot } : undefined;
   }
   if (state === "importing") return keys > 0 ? { from: owner, to: server, slot } : undefined;

@@ -25,7 +25,7 @@ export function recycleBlankPods(cluster: ClusterState): Plan | undefined {
       server.isOutdated &&
       isAlone(server) &&
       !isOwner(server) &&
-      server.nodeState.keys === 0 &&
+      server.node.keys === 0 &&
       !cluster.servers.some(({ peers }) => peers.has(server.ref.id)),
   );
   if (blank.length === 0) return undefined;
@@ -48,6 +48,6 @@ export function upgradeByFailover(cluster: ClusterState): Plan | undefined {
   const outdated = shard.replicas.filter(({ isOutdated }) => isOutdated);
   const toReplace = outdated.find((replica) => !isSynced(replica)) ?? outdated[0];
   if (toReplace) return resetForRecycling([toReplace]);
-  const [failoverTarget] = freshestFirst(shard.replicas);
-  return failoverTarget && failover("failingOver", failoverTarget, cluster);
+  const [replica] = freshestFirst(shard.replicas);
+  return replica && failover("failingOver", replica, cluster);
 }

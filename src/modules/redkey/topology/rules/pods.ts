@@ -18,7 +18,7 @@ export function dropUnusedPods(cluster: ClusterState): Plan | undefined {
   const isKnown = ({ ref }: Server): boolean =>
     servers.some(({ peers, handshakeIps }) => peers.has(ref.id) || handshakeIps.includes(ref.ip));
   const isUnused = last
-    ? isAlone(last) && !isOwner(last) && last.nodeState.keys === 0 && !isKnown(last)
+    ? isAlone(last) && !isOwner(last) && last.node.keys === 0 && !isKnown(last)
     : goal.isEphemeral && unreachablePods(cluster).at(-1)?.hasIp === false;
   return isUnused ? { stage: "shrinking", step: { do: "resize", size: observed.size - 1 } } : undefined;
 }

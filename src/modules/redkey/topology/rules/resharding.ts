@@ -6,7 +6,7 @@ import { failover, refuse, wait } from "./rule.ts";
 
 /** Waits while a primary without slots holds keys. They are being deleted after a move, or exist nowhere else. */
 export function awaitKeyDeletion({ servers }: ClusterState): Plan | undefined {
-  const nonEmpty = servers.filter((server) => !server.isReplica && !isOwner(server) && server.nodeState.keys > 0);
+  const nonEmpty = servers.filter((server) => !server.isReplica && !isOwner(server) && server.node.keys > 0);
   if (nonEmpty.length === 0) return undefined;
   const problem = `Keys remain on ${namesOf(nonEmpty)}, with no slots`;
   return wait("moving", "KeysWithoutSlots", `${problem}; if this lasts, move or delete them`);
@@ -16,15 +16,15 @@ export function awaitKeyDeletion({ servers }: ClusterState): Plan | undefined {
 export function failOverLeavingPrimaries(cluster: ClusterState): Plan | undefined {
   const leavingPrimaries = keptOwners(cluster).filter((owner) => cluster.leaving.includes(owner));
   // Shards that already have a staying replica go first, so that it is not reassigned to another shard.
-  const failoverTargets = leavingPrimaries.flatMap((leavingPrimary) => replicasOf(leavingPrimary, cluster.staying));
-  const ready = failoverTargets.find(isSynced);
+  const candidates = leavingPrimaries.flatMap((primary) => replicasOf(primary, cluster.staying));
+  const ready = candidates.find(isSynced);
   if (ready) return failover("moving", ready, cluster);
-  if (failoverTargets.length > 0)
-    return wait("moving", "ReplicasSyncing", `Waiting for ${namesOf(failoverTargets)} to sync and take over`);
-  const [leavingPrimary] = leavingPrimaries;
+  if (candidates.length > 0)
+    return wait("moving", "ReplicasSyncing", `Waiting for ${namesOf(candidates)} to sync and take over`);
+  const [primary] = leavingPrimaries;
   const [spare] = spares(cluster);
-  if (!leavingPrimary || !spare) return undefined;
-  return { stage: "moving", step: { do: "replicate", pairs: [{ node: spare.ref, primary: leavingPrimary.ref }] } };
+  if (!primary || !spare) return undefined;
+  return { stage: "moving", step: { do: "replicate", pairs: [{ node: spare.ref, primary: primary.ref }] } };
 }
 
 /** When too few empty primaries are at hand, a replica has to become one, and only a reset does that. */
@@ -54,12 +54,12 @@ export function moveSlots(cluster: ClusterState): Plan | undefined {
 
 /** `slack`: by what factor a target may seem to exceed its maxmemory. */
 export function moveIfItFits(moves: readonly Move[], shards: readonly Server[], slack = 1): Plan {
-  for (const { ref, nodeState } of shards) {
+  for (const { ref, node } of shards) {
     const incomingBytes = moves.filter(({ to }) => to === ref).reduce((sum, move) => sum + bytesOf(move, shards), 0);
-    const neededBytes = nodeState.usedBytes + incomingBytes;
-    if (nodeState.maxBytes === 0 || incomingBytes === 0 || neededBytes <= nodeState.maxBytes * slack) continue;
+    const neededBytes = node.usedBytes + incomingBytes;
+    if (node.maxBytes === 0 || incomingBytes === 0 || neededBytes <= node.maxBytes * slack) continue;
     const needed = `${ref.name} would need about ${Math.ceil(neededBytes / 2 ** 20)} MiB for its new slots`;
-    const limit = `its maxmemory is ${Math.floor(nodeState.maxBytes / 2 ** 20)} MiB`;
+    const limit = `its maxmemory is ${Math.floor(node.maxBytes / 2 ** 20)} MiB`;
     return refuse(
       "moving",
       "InsufficientMemory",
@@ -72,10 +72,8 @@ export function moveIfItFits(moves: readonly Move[], shards: readonly Server[], 
 /** An estimate: it takes a source's memory to be spread evenly over its slots. */
 function bytesOf(move: Move, shards: readonly Server[]): number {
   const source = shards.find(({ ref }) => ref === move.from);
-  if (!source || source.nodeState.keys === 0) return 0;
-  return (
-    ((source.nodeState.dataBytes ?? source.nodeState.usedBytes) * countSlots(move.slots)) / countSlots(source.slots)
-  );
+  if (!source || source.node.keys === 0) return 0;
+  return ((source.node.dataBytes ?? source.node.usedBytes) * countSlots(move.slots)) / countSlots(source.slots);
 }
 
 /** The lowest ordinals. Moves do not change ordinals and a failover only lowers them, so the choice is stable. */

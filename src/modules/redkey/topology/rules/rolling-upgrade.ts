@@ -58,9 +58,8 @@ function drain(cluster: ClusterState, source: Server, filling: Server | undefine
   // One shard fits in a server with the same maxmemory, even if the estimate for a full one says otherwise. The slack
   // is limited unless the target evicts, since clients may have filled it meanwhile.
   const isOneShard = !filling || isEvenShare([...source.slots, ...filling.slots], cluster.goal.primaries);
-  const fitsAsBefore =
-    isOneShard && source.nodeState.maxBytes > 0 && target.nodeState.maxBytes >= source.nodeState.maxBytes;
-  const slack = !fitsAsBefore ? 1 : target.nodeState.evicts ? Number.POSITIVE_INFINITY : 1.1;
+  const fitsAsBefore = isOneShard && source.node.maxBytes > 0 && target.node.maxBytes >= source.node.maxBytes;
+  const slack = !fitsAsBefore ? 1 : target.node.evicts ? Number.POSITIVE_INFINITY : 1.1;
   return (
     attachReplicas(cluster, primaries) ??
     rebuildMarkedReplica(cluster) ??

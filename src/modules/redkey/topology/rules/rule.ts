@@ -20,10 +20,9 @@ export function wait(stage: Stage, reason: string, message: string): Plan {
 }
 
 /** A planned failover. It waits for an AOF rewrite, since a restart from the old file would empty the whole shard. */
-export function failover(stage: Stage, failoverTarget: Server, { goal }: ClusterState): Plan {
-  if (goal.isEphemeral || !failoverTarget.nodeState.isRewriting)
-    return { stage, step: { do: "failover", node: failoverTarget.ref } };
-  return wait(stage, "ReplicasSyncing", `Waiting for ${failoverTarget.ref.name} to write its append-only file`);
+export function failover(stage: Stage, replica: Server, { goal }: ClusterState): Plan {
+  if (goal.isEphemeral || !replica.node.isRewriting) return { stage, step: { do: "failover", node: replica.ref } };
+  return wait(stage, "ReplicasSyncing", `Waiting for ${replica.ref.name} to write its append-only file`);
 }
 
 export function refuse(stage: Stage, reason: string, message: string): Plan {

@@ -63,7 +63,7 @@ export function assignUnownedSlots(cluster: ClusterState): Plan | undefined {
   const unowned = unownedSlots(cluster);
   if (unowned.length === 0) return undefined;
   const primaries = cluster.staying.concat(cluster.leaving.filter(isOwner)).filter(({ isReplica }) => !isReplica);
-  const heldBy = ({ nodeState }: Server): SlotRange[] => intersectRanges(rangesOf(nodeState.straySlots ?? []), unowned);
+  const heldBy = ({ node }: Server): SlotRange[] => intersectRanges(rangesOf(node.straySlots ?? []), unowned);
   const holders = cluster.servers.filter((server) => heldBy(server).length > 0);
   const [emptiest] = emptiestFirst(primaries);
   if (cluster.observed.unchangedMs < settleMs || !emptiest)
@@ -100,8 +100,8 @@ function isUnformed(cluster: ClusterState): boolean {
     cluster.servers.every(
       (server) =>
         !server.isReplica &&
-        (isOwner(server) || server.nodeState.keys === 0) &&
-        server.nodeState.members.every(({ slots }) => intersectRanges(slots, unowned).length === 0),
+        (isOwner(server) || server.node.keys === 0) &&
+        server.node.members.every(({ slots }) => intersectRanges(slots, unowned).length === 0),
     )
   );
 }
@@ -114,8 +114,8 @@ function fitsLayout({ servers, owners }: ClusterState, primaries: number): boole
 }
 
 /** An owner with keys must have its whole range: were slots taken from it, their keys could still be there. */
-function isStartOf([range]: readonly SlotRange[], { slots, nodeState }: Server): boolean {
+function isStartOf([range]: readonly SlotRange[], { slots, node }: Server): boolean {
   const [held] = slots;
   if (!range || !held || slots.length > 1 || held[0] !== range[0]) return false;
-  return nodeState.keys > 0 ? held[1] === range[1] : held[1] <= range[1];
+  return node.keys > 0 ? held[1] === range[1] : held[1] <= range[1];
 }
