@@ -1,5 +1,5 @@
 import { sameJson, stringifyJson } from "../../../../formats/json.ts";
-import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
+import { keyOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
 import { targetKey } from "../../../../runtime/targets/queue.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
@@ -33,13 +33,6 @@ import type { HostDependencies, OperatorDefinition } from "./options.ts";
 
 export interface InstanceOptions
   extends Omit<TargetOptions, "contentRules" | "rules" | "retractDelayMs" | "program" | "clock" | "originObjects"> {
-  /** Whether this controller, or one upstream of it, writes an explicit null for this key. */
-  readonly writesNull: (key: string) => boolean;
-  readonly isRunning: (ownerKey: string) => boolean;
-  /** Whether the object was written under an earlier revision of its controller, which has yet to update it. */
-  readonly awaitsEdit: (object: KubeObject) => boolean;
-  /** Whether an edit of another controller has changed a source of this one, or of one upstream, in this batch. */
-  readonly followsEdit: () => boolean;
   /** Unique for each instance. It prefixes the instance's keys in the write queue. */
   readonly serial: number;
   readonly operator: Pick<OperatorDefinition, "name" | "digestKey" | "formerDigestKey">;

@@ -1,5 +1,4 @@
 import { backoffMs } from "../../../../kube/async/timing.ts";
-import type { KubeObject } from "../../../../kube/objects/object.ts";
 import { originOf } from "../../../../runtime/log.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
@@ -9,28 +8,17 @@ import type { SourceCaches } from "../../observe/cache/source-caches.ts";
 import { ViewAccess } from "../../observe/view-access.ts";
 import { type ControllerConfig, type KindRef, viewId } from "../../spec/parse.ts";
 import type { ControllerMetrics } from "../../status/metrics.ts";
+import type { HostQueries } from "../targets/options.ts";
 import { type CompiledController, CompileError, compile, sameKinds } from "./compile.ts";
-import { ControllerInstance } from "./controller-instance.ts";
+import { ControllerInstance, type InstanceOptions } from "./controller-instance.ts";
 import type { HostDependencies, OperatorDefinition } from "./options.ts";
 
-/** What a controller needs to know about other controllers. `InstanceOptions` and `TargetOptions` explain each. */
+/** What a controller needs from `Host`. */
 export interface ControllerHost {
   readonly budget: SharedBudget;
   readonly sourceCaches: SourceCaches;
   nextSerial(): number;
-  /** Why the controller may not run: its own reason, or that of a controller whose views it reads. */
-  pausedBy(controller: ControllerLifecycle): NotReadyReason | undefined;
-  maySweep(controller: ControllerLifecycle): boolean;
-  hasAllRows(controller: ControllerLifecycle): boolean;
-  anyRowFails(controller: ControllerLifecycle): boolean;
-  isSensitive(controller: ControllerLifecycle): boolean;
-  relatedOwnersOf(controller: ControllerLifecycle): string[];
-  revisionOf(controller: ControllerLifecycle): string | undefined;
-  viewsAreCurrent(controller: ControllerLifecycle): boolean;
-  writesNull(controller: ControllerLifecycle, key: string): boolean;
-  isRunning(ownerKey: string): boolean;
-  awaitsEdit(object: KubeObject): boolean;
-  followsEdit(controller: ControllerLifecycle): boolean;
+  queriesFor(controller: ControllerLifecycle): HostQueries;
   wake(controller: ControllerLifecycle): void;
   /** The controller has started or lost an instance, or its access to views has changed. */
   controllerChanged(controller: ControllerLifecycle): void;
@@ -197,7 +185,7 @@ export class ControllerLifecycle {
     this.#host.controllerChanged(this);
   }
 
-  #instanceOptions(): Omit<ConstructorParameters<typeof ControllerInstance>[0], "compiled"> {
+  #instanceOptions(): Omit<InstanceOptions, "compiled"> {
     const host = this.#host;
     return {
       serial: this.serial,
@@ -209,18 +197,7 @@ export class ControllerLifecycle {
       budget: host.budget,
       sourceCaches: host.sourceCaches,
       onEvicted: (instance, error) => this.instance === instance && this.fail(error),
-      isPaused: () => host.pausedBy(this) !== undefined,
-      maySweep: () => host.maySweep(this),
-      hasAllRows: () => host.hasAllRows(this),
-      anyRowFails: () => host.anyRowFails(this),
-      isSensitive: () => host.isSensitive(this),
-      relatedOwners: () => host.relatedOwnersOf(this),
-      revision: () => host.revisionOf(this),
-      viewsAreCurrent: () => host.viewsAreCurrent(this),
-      writesNull: (key) => host.writesNull(this, key),
-      isRunning: (key) => host.isRunning(key),
-      awaitsEdit: (object) => host.awaitsEdit(object),
-      followsEdit: () => host.followsEdit(this),
+      ...host.queriesFor(this),
       policy: () => {
         const { isDeleting } = this.definition;
         const deletes = this.definition.deletes === true && !this.config.removed?.kept;

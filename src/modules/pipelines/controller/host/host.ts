@@ -14,6 +14,7 @@ import { type KindRef, viewId } from "../../spec/parse.ts";
 import type { ControllerState } from "../../status/status.ts";
 import { type View, viewGroup } from "../../views/store.ts";
 import { NativeTarget } from "../targets/native-target.ts";
+import type { HostQueries } from "../targets/options.ts";
 import { retractFromView } from "../targets/view-target.ts";
 import { Batches } from "./batches.ts";
 import type { ControllerHost, ControllerLifecycle } from "./controller-lifecycle.ts";
@@ -125,6 +126,29 @@ export class Host implements ControllerHost {
     return this.#serial;
   }
 
+  queriesFor(controller: ControllerLifecycle): HostQueries {
+    const upstream = (): readonly ControllerLifecycle[] | undefined => this.#positions.get(controller)?.upstream;
+    // A controller behind an input view never sweeps, so do not wait for it to remove old objects.
+    const isCurrent = (one: ControllerLifecycle): boolean =>
+      one.instance?.hasRun === true &&
+      (!one.instance.hasUnsweptViews || this.#positions.get(one)?.hasInputView === true);
+    return {
+      isPaused: () => this.pausedBy(controller) !== undefined,
+      maySweep: () => this.maySweep(controller),
+      hasAllRows: () => this.hasAllRows(controller),
+      anyRowFails: () => this.#anyRowFails(controller),
+      relatedOwners: () => this.#relatedOwnersOf(controller),
+      revision: () => this.#revisionOf(controller),
+      awaitsEdit: (object) => this.#awaitsEdit(object),
+      isRunning: (key) => this.#byOwnerKey.get(key)?.instance !== undefined,
+      viewsAreCurrent: () => upstream()?.every(isCurrent) ?? false,
+      isSensitive: () => upstream()?.some(({ instance }) => instance?.compiled.sources.some(isSecret)) ?? true,
+      followsEdit: () => upstream()?.some(({ instance }) => instance?.followsEdit) ?? false,
+      writesNull: (key) => upstream()?.some(({ instance }) => instance?.writesNull(key)) ?? false,
+    };
+  }
+
+  /** Why the controller may not run: its own reason, or that of a controller upstream. */
   pausedBy(controller: ControllerLifecycle): NotReadyReason | undefined {
     const position = this.#positions.get(controller);
     const own = controller.notReady;
@@ -153,18 +177,11 @@ export class Host implements ControllerHost {
     return this.#positions.get(controller)?.upstream.every(isWhole) ?? false;
   }
 
-  anyRowFails(controller: ControllerLifecycle): boolean {
+  #anyRowFails(controller: ControllerLifecycle): boolean {
     return this.#positions.get(controller)?.upstream.some(({ instance }) => instance?.hasRowErrors) ?? true;
   }
 
-  isSensitive(controller: ControllerLifecycle): boolean {
-    return (
-      this.#positions.get(controller)?.upstream.some(({ instance }) => instance?.compiled.sources.some(isSecret)) ??
-      true
-    );
-  }
-
-  relatedOwnersOf({ config, definition: { name } }: ControllerLifecycle): string[] {
+  #relatedOwnersOf({ config, definition: { name } }: ControllerLifecycle): string[] {
     const controllerSet = this.#controllerSets.get(name);
     const present = controllerSet?.controllers.map((controller) => controller.config.name) ?? [];
     const removed =
@@ -172,47 +189,23 @@ export class Host implements ControllerHost {
     return (config.removed ? present : removed).filter((one) => one !== config.name).map((one) => ownerKey(name, one));
   }
 
-  revisionOf(controller: ControllerLifecycle): string | undefined {
-    const known = this.#revisions.get(controller);
-    const revisions = known
-      ? undefined
-      : this.#positions
-          .get(controller)
-          ?.upstream.map(({ config }) => config.revision)
-          .sort();
+  #revisionOf(controller: ControllerLifecycle): string | undefined {
+    const upstream = this.#revisions.has(controller) ? undefined : this.#positions.get(controller)?.upstream;
+    const revisions = upstream?.map(({ config }) => config.revision).sort();
     if (revisions !== undefined) this.#revisions.set(controller, hashJson([revisions, this.#dependencies.scope], 10));
     return this.#revisions.get(controller);
   }
 
-  viewsAreCurrent(controller: ControllerLifecycle): boolean {
-    // A controller behind an input view never sweeps, so do not wait for it to remove old objects.
-    const isCurrent = (one: ControllerLifecycle): boolean =>
-      one.instance?.hasRun === true &&
-      (!one.instance.hasUnsweptViews || this.#positions.get(one)?.hasInputView === true);
-    return this.#positions.get(controller)?.upstream.every(isCurrent) ?? false;
-  }
-
-  isRunning(key: string): boolean {
-    return this.#byOwnerKey.get(key)?.instance !== undefined;
-  }
-
-  awaitsEdit(object: KubeObject): boolean {
+  #awaitsEdit(object: KubeObject): boolean {
     return Object.keys(object.metadata.annotations ?? {}).some((key) => {
       const controller = this.#byOwnerKey.get(key);
-      const revision = controller?.config.targets.some(({ type }) => type === "Updater") && this.revisionOf(controller);
+      const revision =
+        controller?.config.targets.some(({ type }) => type === "Updater") && this.#revisionOf(controller);
       if (!revision || object.metadata.annotations?.[key]?.includes(`"revision":"${revision}"`)) return false;
       return readAnnotations(object).some(
         (one) => one.key === key && one.annotation.type === "Updater" && !one.annotation.orphaned,
       );
     });
-  }
-
-  followsEdit(controller: ControllerLifecycle): boolean {
-    return this.#positions.get(controller)?.upstream.some(({ instance }) => instance?.followsEdit) ?? false;
-  }
-
-  writesNull(controller: ControllerLifecycle, key: string): boolean {
-    return this.#positions.get(controller)?.upstream.some(({ instance }) => instance?.writesNull(key)) ?? false;
   }
 
   wake(controller: ControllerLifecycle): void {
@@ -240,7 +233,7 @@ export class Host implements ControllerHost {
       if (newOwner.instance !== undefined && target === undefined) continue;
       const message = `waiting for controller ${newOwner.config.name}, which may take its objects over`;
       if (target === undefined || target.isStarting) return { is: "syncing", message };
-      if (this.anyRowFails(newOwner) || target.failures().length > 0) return { is: "stopped", message };
+      if (this.#anyRowFails(newOwner) || target.failures().length > 0) return { is: "stopped", message };
       if (target.isBehind || !this.hasAllRows(newOwner)) return { is: "syncing", message };
     }
     return undefined;

@@ -1,4 +1,5 @@
 import type { JsonObject } from "../../../../formats/json.ts";
+import type { KubeObject } from "../../../../kube/objects/object.ts";
 import type { Scope } from "../../../../runtime/controller/cache.ts";
 import type { Priority } from "../../../../runtime/queue/work-queue.ts";
 import type { ObjectWriterOptions } from "../../act/object-writer.ts";
@@ -13,15 +14,8 @@ import type { TargetWatchOptions } from "../../observe/target-watch.ts";
 import type { TargetConfig } from "../../spec/parse.ts";
 import type { ControllerMetrics } from "../../status/metrics.ts";
 
-/** What a native target or a view target needs from its controller. */
-export interface TargetOptions {
-  readonly contentRules: ContentRules;
-  readonly rules: Rules;
-  readonly retractDelayMs: number;
-  /** The pipeline's text. Words that appear in it are not secret, so messages may quote them. */
-  readonly program: string;
-  readonly clock: Clock;
-  readonly metrics: ControllerMetrics;
+/** What one controller asks the host about the others. A controller is upstream if its rows can reach this one. */
+export interface HostQueries {
   readonly isPaused: () => boolean;
   /** Whether it is safe to sweep: to retract objects from an earlier run that have had no row in this one. */
   readonly maySweep: () => boolean;
@@ -37,6 +31,24 @@ export interface TargetOptions {
   readonly revision: () => string | undefined;
   /** No view that it reads still holds an object that an earlier spec wrote. */
   readonly viewsAreCurrent: () => boolean;
+  /** Whether this controller, or one upstream of it, writes an explicit null for this key. */
+  readonly writesNull: (key: string) => boolean;
+  readonly isRunning: (ownerKey: string) => boolean;
+  /** Whether the object was written under an earlier revision of its controller, which has yet to update it. */
+  readonly awaitsEdit: (object: KubeObject) => boolean;
+  /** Whether an edit of another controller has changed a source of this one, or of one upstream, in this batch. */
+  readonly followsEdit: () => boolean;
+}
+
+/** What a native target or a view target needs from its controller. */
+export interface TargetOptions extends HostQueries {
+  readonly contentRules: ContentRules;
+  readonly rules: Rules;
+  readonly retractDelayMs: number;
+  /** The pipeline's text. Words that appear in it are not secret, so messages may quote them. */
+  readonly program: string;
+  readonly clock: Clock;
+  readonly metrics: ControllerMetrics;
   readonly policy: () => Pick<Retention, "deletes" | "controller">;
   /** The native objects that these source objects were made from, followed through views. */
   readonly originObjects: (sources: Iterable<string>, visited?: Set<object>) => Iterable<SourceObject>;
