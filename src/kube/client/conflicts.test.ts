@@ -19,3 +19,13 @@ test.for([
 
   expect([seen, result]).toEqual([repeats, outcome]);
 });
+
+test("a caller may name its own conflict, and hears of each one that is retried", async () => {
+  const stale = new Error("stale");
+  const retried: unknown[] = [];
+  const options = { isConflict: (error: unknown) => error === stale, onRetry: (error: unknown) => retried.push(error) };
+
+  await expect(retryingConflicts(3, () => Promise.reject(stale), options)).rejects.toBe(stale);
+
+  expect(retried).toEqual([stale, stale]);
+});

@@ -8,6 +8,7 @@ import * as z from "zod/mini";
 import { type JsonObject, parseJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
+import { LineSplitter } from "../../../kube/transport/line-splitter.ts";
 import { type Crd, crdIn, groupOfCrdName } from "../api/crd.ts";
 
 const indexName = "index.json";
@@ -156,11 +157,9 @@ export async function* savedObjectsOf(
   { file }: { readonly file: string },
 ): AsyncGenerator<KubeObject> {
   // Not readline, which also ends a line at U+2028.
-  let rest = "";
-  for await (const chunk of createReadStream(join(folder, file), "utf8")) {
-    const lines = `${rest}${chunk}`.split("\n");
-    rest = lines.pop() ?? "";
-    for (const line of lines) yield parseJson(line) as unknown as KubeObject;
+  const lines = new LineSplitter();
+  for await (const chunk of createReadStream(join(folder, file))) {
+    for (const line of lines.push(chunk)) yield parseJson(line) as unknown as KubeObject;
   }
 }
 

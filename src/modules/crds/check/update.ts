@@ -2,6 +2,7 @@
 
 import { sameJson } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
+import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { type Change, change } from "../api/change.ts";
 import { Crd, hasWebhook, versionOf, webhookAddressOf, webhookOf } from "../api/crd.ts";
@@ -36,24 +37,24 @@ export async function checkDefinition(
   release?: Release,
 ): Promise<CheckedPlan> {
   const bringsWebhook = comesWithRelease(file, options);
-  for (let attempt = 1; attempt <= 5; attempt += 1) {
+  const { plan, byServer } = await retryingConflicts(5, async () => {
     const plan = planUpdate(await client.get(Crd, file.metadata), file, { release, bringsWebhook });
-    const byServer = await dryRun(client, plan);
-    if (byServer === "stale") continue;
-    const { live, next, conflictingManagers } = plan;
-    const bundle =
-      live && isOnlyCaBundleChanged(live, next)
-        ? [change("conversion-changed", "the conversion webhook's CA bundle changes")]
-        : [];
-    const differences = [
-      ...(await withProofs(plan.differences, live, next)),
-      ...bundle.map((one) => findingAbout(next, one)),
-    ];
-    const message = `changes fields of ${conflictingManagers.join(", ")}, which apply does only with --force-conflicts`;
-    const conflicts = conflictingManagers.length > 0 ? [findingAbout(next, change("manager-conflict", message))] : [];
-    return { ...plan, differences, ofDefinition: { ...byServer, findings: [...byServer.findings, ...conflicts] } };
-  }
-  throw new Error(`${file.metadata.name} keeps changing, so it cannot be checked`);
+    return { plan, byServer: await dryRun(client, plan) };
+  }).catch((error: unknown) => {
+    throw hasCode(error, 409) ? new Error(`${file.metadata.name} keeps changing, so it cannot be checked`) : error;
+  });
+  const { live, next, conflictingManagers } = plan;
+  const bundle =
+    live && isOnlyCaBundleChanged(live, next)
+      ? [change("conversion-changed", "the conversion webhook's CA bundle changes")]
+      : [];
+  const differences = [
+    ...(await withProofs(plan.differences, live, next)),
+    ...bundle.map((one) => findingAbout(next, one)),
+  ];
+  const message = `changes fields of ${conflictingManagers.join(", ")}, which apply does only with --force-conflicts`;
+  const conflicts = conflictingManagers.length > 0 ? [findingAbout(next, change("manager-conflict", message))] : [];
+  return { ...plan, differences, ofDefinition: { ...byServer, findings: [...byServer.findings, ...conflicts] } };
 }
 
 /** Everything that the plan would do to the CRD's objects, with the findings about its definition. */
@@ -96,13 +97,12 @@ function findingAbout({ metadata }: Crd, one: Change): Finding {
  * Only the API server can validate the schema's structure and its rules' cost. The token lets the dry run past the
  * guard.
  */
-async function dryRun(client: Client, plan: UpdatePlan): Promise<CheckResult | "stale"> {
+async function dryRun(client: Client, plan: UpdatePlan): Promise<CheckResult> {
   const { live, next } = plan;
   try {
     await client[live ? "update" : "create"](Crd, requestBodyOf(plan), { dryRun: true, strict: true });
     return { findings: [], unverified: [] };
   } catch (error) {
-    if (hasCode(error, 409)) return "stale";
     if (hasCode(error, 400, 413, 422))
       return { findings: [findingAbout(next, change("server-refused", error.message))], unverified: [] };
     // A guard that is down answers 500.

@@ -1,6 +1,9 @@
 /** `keelson crd apply`: checks CRDs, backs up those that change, and then writes them. */
+
+import { messageOf } from "../../../formats/text.ts";
 import { inParallel } from "../../../kube/async/parallel.ts";
 import type { Client } from "../../../kube/client/client.ts";
+import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { backUpBeforeApply } from "../act/apply/backup.ts";
 import { type CrdWriteOptions, writeAndVerify } from "../act/apply/write-and-verify.ts";
 import type { Crd } from "../api/crd.ts";
@@ -47,7 +50,7 @@ export async function applyInput(
 
 export async function apply(client: Client, crds: readonly Crd[], options: ApplyOptions): Promise<Outcome> {
   const written = new Map<string, Report>();
-  for (let attempt = 1; ; attempt += 1) {
+  const attempt = async (): Promise<Outcome> => {
     const watches = new Map<CheckedPlan, ObjectWatch>();
     try {
       const plans: CheckedPlan[] = [];
@@ -58,13 +61,14 @@ export async function apply(client: Client, crds: readonly Crd[], options: Apply
           watches.set(one, await ObjectWatch.open(client, one.live, { keepsObjects: true }));
       });
       return await applyPlans(client, { plans, watches, written }, { ...options, usesServerValidation: true });
-    } catch (error) {
-      if (!(error instanceof StaleCrdError) || attempt === 5) throw error;
-      options.progress(`${error.message}; starting over`);
     } finally {
       for (const watch of watches.values()) watch.close();
     }
-  }
+  };
+  return retryingConflicts(5, attempt, {
+    isConflict: (error) => error instanceof StaleCrdError,
+    onRetry: (error) => options.progress(`${messageOf(error)}; starting over`),
+  });
 }
 
 /** Checks the plans and, unless that stops the command or this is a dry run, carries them out. */
