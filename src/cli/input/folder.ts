@@ -3,9 +3,9 @@ import { readdir } from "node:fs/promises";
 import { resolve } from "node:path";
 import { isJsonObject } from "../../formats/json.ts";
 import { chartFileName, renderChart } from "./chart.ts";
+import { readUnlessStray } from "./detect-manifests.ts";
 import { buildKustomization, type Kustomization, kustomizationNames, readKustomization } from "./kustomize.ts";
 import { type Place, type Source, unreadable, within } from "./source.ts";
-import { readUnlessStray } from "./stray.ts";
 
 export interface ReadOptions {
   /** Top-level keys of the documents that the command takes though they have no kind. */

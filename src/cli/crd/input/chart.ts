@@ -3,9 +3,9 @@ import { cp, mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { messageOf } from "../../../formats/text.ts";
 import { type ChartSettings, chartArchiveName, renderChart } from "../../input/chart.ts";
+import { crdKind } from "../../input/detect-manifests.ts";
 import { MissingProgramError, outputOf } from "../../input/program.ts";
 import { inScratchFolder, type Place, type Source } from "../../input/source.ts";
-import { crdKind } from "../../input/stray.ts";
 
 /** The chart has no CRD of its own, but Helm cannot render its dependencies, which may have some. */
 export class UnknownChartError extends Error {}

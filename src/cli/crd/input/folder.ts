@@ -5,10 +5,10 @@ import { isJsonObject, type Json } from "../../../formats/json.ts";
 import { Crd } from "../../../modules/crds/commands.ts";
 import { printProgress } from "../../common/print.ts";
 import { chartFileName, isLibraryChart } from "../../input/chart.ts";
+import { readUnlessStray, readUnlessStrayOrTemplate } from "../../input/detect-manifests.ts";
 import { type Found, look } from "../../input/folder.ts";
 import { buildKustomization } from "../../input/kustomize.ts";
 import { type Place, type Source, within } from "../../input/source.ts";
-import { readUnlessStray, readUnlessStrayOrTemplate } from "../../input/stray.ts";
 import { crdFilesOf, holdsCrd, mayAlterCrds } from "./kustomization.ts";
 
 /**

@@ -5,9 +5,9 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { join, relative, resolve } from "node:path";
 import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
 import { Crd } from "../../../modules/crds/commands.ts";
+import { crdKind } from "../../input/detect-manifests.ts";
 import { type Kustomization, kustomizationNames, readKustomization } from "../../input/kustomize.ts";
 import { unreadable } from "../../input/source.ts";
-import { crdKind } from "../../input/stray.ts";
 
 /**
  * The files with CRDs among the resources of a kustomization and its bases. `isComplete` is false if there could be

@@ -3,9 +3,9 @@
 import type { InputFiles, InputReader, RenderContext } from "../../../modules/crds/commands.ts";
 import { printProgress } from "../../common/print.ts";
 import { chartNameOf, renderChart, unrenderedFiles } from "../../input/chart.ts";
+import { crdKind, isManifest } from "../../input/detect-manifests.ts";
 import { nameOf, readSources } from "../../input/files.ts";
 import { type Place, type Source, within } from "../../input/source.ts";
-import { crdKind, isManifest } from "../../input/stray.ts";
 import { renderCrdsFolder, UnknownChartError } from "./chart.ts";
 import { type Role, readTree } from "./folder.ts";
 
