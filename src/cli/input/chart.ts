@@ -5,8 +5,8 @@ import { isJsonObject, type JsonObject, stringifyJson } from "../../formats/json
 import { decodeText, messageOf } from "../../formats/text.ts";
 import { parseDocuments } from "../../formats/yaml/manifests.ts";
 import type { Capabilities } from "../../modules/crds/commands.ts";
-import { MissingProgramError, outputOf } from "./program.ts";
-import { type Place, type Source, sourceOf, textAt } from "./source.ts";
+import { MissingProgramError, runProgram } from "./program.ts";
+import { type InputPath, parseSource, readTextAt, type Source } from "./source.ts";
 
 export const chartFileName = "Chart.yaml";
 export const chartArchiveName = /\.(tgz|tar\.gz)$/;
@@ -21,7 +21,7 @@ export interface ChartSettings {
 }
 
 /** `chart` is a folder or an archive. */
-export async function renderChart(chart: Place, settings: ChartSettings = {}): Promise<Source> {
+export async function renderChart(chart: InputPath, settings: ChartSettings = {}): Promise<Source> {
   const { name: release, namespace, values, capabilities } = settings;
   const args = [
     ...["template", resolve(chart.path), "--include-crds"],
@@ -33,7 +33,7 @@ export async function renderChart(chart: Place, settings: ChartSettings = {}): P
   ];
   // The values may hold passwords, so they are neither an argument nor a file.
   const input = values && stringifyJson(values);
-  const output = await outputOf("helm", args, { input }).catch((cause: unknown) => {
+  const output = await runProgram("helm", args, { input }).catch((cause: unknown) => {
     const fix = "pipe in the output of helm template --include-crds";
     if (cause instanceof MissingProgramError)
       throw new Error(`${chart.name} is a Helm chart, and helm is not on the PATH. Install it, or ${fix}`, { cause });
@@ -44,23 +44,23 @@ export async function renderChart(chart: Place, settings: ChartSettings = {}): P
     throw new Error(`cannot render the chart ${chart.name} with ${problem}\nTo choose the values, ${fix}`, { cause });
   });
   const name = `${chart.name} (rendered)`;
-  return sourceOf(name, "chart", decodeText(output, name));
+  return parseSource(name, "chart", decodeText(output, name));
 }
 
 /** Resolves to `undefined` if Helm cannot tell. */
-export async function chartNameOf({ path, name }: Place): Promise<string | undefined> {
-  const shown = await outputOf("helm", ["show", "chart", resolve(path)]).catch(() => "");
+export async function chartNameOf({ path, name }: InputPath): Promise<string | undefined> {
+  const shown = await runProgram("helm", ["show", "chart", resolve(path)]).catch(() => "");
   const metadata = parseDocuments(shown.toString(), name)[0]?.value;
   return isJsonObject(metadata) ? String(metadata.name) : undefined;
 }
 
 /** A library chart has only helpers for other charts, and Helm refuses to render it. */
-export async function isLibraryChart(chartFile: Place): Promise<boolean> {
-  return /^type:\s*["']?library\b/m.test(await textAt(chartFile));
+export async function isLibraryChart(chartFile: InputPath): Promise<boolean> {
+  return /^type:\s*["']?library\b/m.test(await readTextAt(chartFile));
 }
 
 /** The files of a chart's folder that match `content`, but that gave no document to `rendered`. */
-export async function unrenderedFiles({ path }: Place, rendered: Source, content: RegExp): Promise<string[]> {
+export async function unrenderedFiles({ path }: InputPath, rendered: Source, content: RegExp): Promise<string[]> {
   if (!(await stat(path)).isDirectory()) return [];
   const files = (await readdir(path, { recursive: true })).map((file) => file.replaceAll(sep, "/"));
   const unrendered: string[] = [];

@@ -4,7 +4,7 @@ import { isJsonObject, isList, type Json } from "../../formats/json.ts";
 import { messageOf } from "../../formats/text.ts";
 import { unrenderedTemplate } from "../../formats/yaml/documents.ts";
 import { printProgress } from "../common/print.ts";
-import { type Place, type Source, sourceOf, textAt } from "./source.ts";
+import { type InputPath, parseSource, readTextAt, type Source } from "./source.ts";
 
 export const crdKind = /\bkind["']?\s*:\s*["']?CustomResourceDefinition/;
 
@@ -12,14 +12,14 @@ export const crdKind = /\bkind["']?\s*:\s*["']?CustomResourceDefinition/;
  * Resolves to `undefined` for an unrelated file. A broken file that looks like a manifest is an error, because
  * leaving it out would change the result. A document with one of `otherKeys` counts as a manifest.
  */
-export async function readUnlessStray(file: Place, otherKeys: readonly string[]): Promise<Source | undefined> {
+export async function readIfManifest(file: InputPath, otherKeys: readonly string[]): Promise<Source | undefined> {
   let source: Source;
   try {
-    source = sourceOf(file.name, "folder", await textAt(file));
+    source = parseSource(file.name, "folder", await readTextAt(file));
   } catch (error) {
     // As Latin-1 with the NULs removed, ASCII words can be found whatever the encoding is.
     const text = await readFile(file.path, "latin1").catch(() => undefined);
-    if (text === undefined || showsManifest(text.replace(/^[^\n -~]+|\0/g, ""), otherKeys)) throw error;
+    if (text === undefined || looksLikeManifest(text.replace(/^[^\n -~]+|\0/g, ""), otherKeys)) throw error;
     printProgress(`Skipped a file that holds no manifest: ${messageOf(error)}`);
     return undefined;
   }
@@ -29,9 +29,9 @@ export async function readUnlessStray(file: Place, otherKeys: readonly string[])
 }
 
 /** For a command that wants only CRDs. It also skips a manifest with `{{ … }}` placeholders, unless that has a CRD. */
-export function readUnlessStrayOrTemplate(file: Place): Promise<Source | undefined> {
-  return readUnlessStray(file, []).catch(async (error: unknown) => {
-    if (!messageOf(error).includes(unrenderedTemplate) || crdKind.test(await textAt(file))) throw error;
+export function readIfRenderedManifest(file: InputPath): Promise<Source | undefined> {
+  return readIfManifest(file, []).catch(async (error: unknown) => {
+    if (!messageOf(error).includes(unrenderedTemplate) || crdKind.test(await readTextAt(file))) throw error;
     printProgress(`Skipped a template that holds no CRD: ${messageOf(error)}`);
     return undefined;
   });
@@ -47,7 +47,7 @@ export function isManifest(value: Json, otherKeys: readonly string[]): boolean {
   return "apiVersion" in value && ("metadata" in value || "spec" in value);
 }
 
-export function showsManifest(text: string, otherKeys: readonly string[]): boolean {
+function looksLikeManifest(text: string, otherKeys: readonly string[]): boolean {
   const atTop = new RegExp(
     `(?:^|^\\s{0,8}\\{\\s*)["']?(?:${["apiVersion", "kind", ...otherKeys].join("|")})["']?\\s*:`,
     "m",

@@ -6,9 +6,9 @@ import { decodeText } from "../../formats/text.ts";
 import { objectsIn } from "../../formats/yaml/manifests.ts";
 import { chartArchiveName, chartFileName, renderChart } from "./chart.ts";
 import { type ReadOptions, readFolder } from "./folder.ts";
-import { inGit } from "./git.ts";
+import { withGitCopy } from "./git.ts";
 import { buildKustomization, type Kustomization, kustomizationNames, readKustomization } from "./kustomize.ts";
-import { inScratchFolder, type Place, type Source, sourceOf, textAt, unreadable } from "./source.ts";
+import { type InputPath, parseSource, readTextAt, type Source, throwUnreadable, withTempFolder } from "./source.ts";
 
 export interface FileObject {
   readonly object: JsonObject;
@@ -35,7 +35,7 @@ export async function readSources(inputs: readonly string[], options: ReadOption
 
 /** One file, or standard input for `-`. */
 export function readText(path: string): Promise<string> {
-  return textAt({ path, name: nameOf(path) });
+  return readTextAt({ path, name: nameOf(path) });
 }
 
 /** An input as messages name it. A URL loses its user, password and query, which may be credentials. */
@@ -54,26 +54,26 @@ async function withoutKustomizationInputs(inputs: readonly string[]): Promise<st
   return inputs.filter((input) => !raw.has(resolve(input)));
 }
 
-async function kustomizationAt(place: Place): Promise<Kustomization | undefined> {
-  return kustomizationNames.includes(basename(place.path)) ? readKustomization(place) : undefined;
+async function kustomizationAt(location: InputPath): Promise<Kustomization | undefined> {
+  return kustomizationNames.includes(basename(location.path)) ? readKustomization(location) : undefined;
 }
 
 async function readInput(input: string, options: ReadOptions): Promise<Source[]> {
-  if (input === "-") return [sourceOf(nameOf(input), "pipe", await readText(input))];
+  if (input === "-") return [parseSource(nameOf(input), "pipe", await readText(input))];
   if (urlStart.test(input)) return readUrl(input, options);
-  if (input.startsWith("git:")) return inGit(input, (place) => readLocalPath(place, options));
+  if (input.startsWith("git:")) return withGitCopy(input, (location) => readLocalPath(location, options));
   return readLocalPath({ path: input, name: input }, options);
 }
 
-async function readLocalPath(place: Place, options: ReadOptions): Promise<Source[]> {
-  const { path, name } = place;
+async function readLocalPath(location: InputPath, options: ReadOptions): Promise<Source[]> {
+  const { path, name } = location;
   const { render = renderChart } = options;
-  const stats = await stat(path).catch(unreadable(name));
-  if (stats.isDirectory()) return options.readTree?.(place) ?? readFolder(place, options);
-  if (chartArchiveName.test(path)) return [await render(place)];
+  const stats = await stat(path).catch(throwUnreadable(name));
+  if (stats.isDirectory()) return options.readTree?.(location) ?? readFolder(location, options);
+  if (chartArchiveName.test(path)) return [await render(location)];
   if (basename(path) === chartFileName) return [await render({ path: dirname(path), name })];
-  if (await kustomizationAt(place)) return [await buildKustomization({ path: dirname(path), name })];
-  return [sourceOf(name, stats.isFile() ? "file" : "pipe", await textAt(place))];
+  if (await kustomizationAt(location)) return [await buildKustomization({ path: dirname(path), name })];
+  return [parseSource(name, stats.isFile() ? "file" : "pipe", await readTextAt(location))];
 }
 
 async function readUrl(input: string, options: ReadOptions): Promise<Source[]> {
@@ -83,7 +83,7 @@ async function readUrl(input: string, options: ReadOptions): Promise<Source[]> {
   if (!URL.canParse(input)) throw new Error("a URL is not valid; percent-encode any / ? or # in its password");
   const bytes = await (await import("./url.ts")).download(new URL(input), name);
   if (chartArchiveName.test(name))
-    return inScratchFolder(async (folder) => {
+    return withTempFolder(async (folder) => {
       const path = join(folder, "chart.tgz");
       await writeFile(path, bytes);
       return readLocalPath({ path, name }, options);
@@ -92,5 +92,5 @@ async function readUrl(input: string, options: ReadOptions): Promise<Source[]> {
   if (/^\s*<(!doctype html|html)/i.test(text)) throw new Error(`${name} is a web page; use the URL of the raw file`);
   if (kustomizationNames.includes(basename(name)) && /^(resources|bases):/m.test(text))
     throw new Error(`${name} is a kustomization, which needs its folder; pipe in the output of kustomize build`);
-  return [sourceOf(name, "file", text)];
+  return [parseSource(name, "file", text)];
 }

@@ -3,29 +3,29 @@ import { readdir } from "node:fs/promises";
 import { resolve } from "node:path";
 import { isJsonObject } from "../../formats/json.ts";
 import { chartFileName, renderChart } from "./chart.ts";
-import { readUnlessStray } from "./detect-manifests.ts";
+import { readIfManifest } from "./detect-manifests.ts";
 import { buildKustomization, type Kustomization, kustomizationNames, readKustomization } from "./kustomize.ts";
-import { type Place, type Source, unreadable, within } from "./source.ts";
+import { childPath, type InputPath, type Source, throwUnreadable } from "./source.ts";
 
 export interface ReadOptions {
   /** Top-level keys of the documents that the command takes though they have no kind. */
   readonly otherKeys?: readonly string[];
   /** Renders a chart. By default, a chart is rendered with its default values. */
-  readonly render?: (chart: Place) => Promise<Source>;
+  readonly render?: (chart: InputPath) => Promise<Source>;
   /** Reads a folder. By default, its subfolders are not read. */
-  readonly readTree?: (folder: Place) => Promise<Source[]>;
+  readonly readTree?: (folder: InputPath) => Promise<Source[]>;
 }
 
-export type Found =
-  | { readonly is: "file" | "chart"; readonly place: Place }
-  | ({ readonly is: "kustomization"; readonly place: Place } & Kustomization);
+export type FolderEntry =
+  | { readonly is: "file" | "chart"; readonly location: InputPath }
+  | ({ readonly is: "kustomization"; readonly location: InputPath } & Kustomization);
 
-export async function readFolder(folder: Place, options: ReadOptions): Promise<Source[]> {
+export async function readFolder(folder: InputPath, options: ReadOptions): Promise<Source[]> {
   const { otherKeys = [], render = renderChart } = options;
-  const { own, files } = await look(folder, false);
+  const { own, files } = await listFolder(folder, false);
   if (own?.is === "chart") return [await render(folder)];
   const sources: (Source | undefined)[] = own ? [await buildKustomization(folder)] : [];
-  if (!own) for (const file of files) sources.push(await readUnlessStray(file, otherKeys));
+  if (!own) for (const file of files) sources.push(await readIfManifest(file, otherKeys));
   if (own?.is === "kustomization" && otherKeys.length > 0)
     for (const file of files.filter(({ path }) => !own.inputs.includes(resolve(path))))
       sources.push(await readDocumentsWithoutKind(file, otherKeys));
@@ -33,8 +33,8 @@ export async function readFolder(folder: Place, options: ReadOptions): Promise<S
 }
 
 /** Kustomize cannot list a document with no kind, such as a pipeline's test, so one beside a kustomization still counts. */
-async function readDocumentsWithoutKind(file: Place, keys: readonly string[]): Promise<Source | undefined> {
-  const source = await readUnlessStray(file, keys);
+async function readDocumentsWithoutKind(file: InputPath, keys: readonly string[]): Promise<Source | undefined> {
+  const source = await readIfManifest(file, keys);
   const documents = source?.documents.filter(
     ({ value }) => isJsonObject(value) && value.kind === undefined && keys.some((key) => key in value),
   );
@@ -42,11 +42,11 @@ async function readDocumentsWithoutKind(file: Place, keys: readonly string[]): P
 }
 
 /** The YAML and JSON files and the subfolders of a folder. `own` is set if the folder is a kustomization or a chart. */
-export async function look(
-  folder: Place,
+export async function listFolder(
+  folder: InputPath,
   skipsHidden: boolean,
-): Promise<{ own?: Found; files: Place[]; folders: Place[] }> {
-  const entries = await readdir(folder.path, { withFileTypes: true }).catch(unreadable(folder.name));
+): Promise<{ own?: FolderEntry; files: InputPath[]; folders: InputPath[] }> {
+  const entries = await readdir(folder.path, { withFileTypes: true }).catch(throwUnreadable(folder.name));
   const namesOf = (isFolder: boolean): string[] =>
     entries
       .flatMap((entry) =>
@@ -54,10 +54,10 @@ export async function look(
       )
       .sort();
   const names = namesOf(false);
-  const files = names.filter((name) => /\.(ya?ml|json)$/i.test(name)).map((name) => within(folder, name));
-  const folders = namesOf(true).map((name) => within(folder, name));
+  const files = names.filter((name) => /\.(ya?ml|json)$/i.test(name)).map((name) => childPath(folder, name));
+  const folders = namesOf(true).map((name) => childPath(folder, name));
   const listed = kustomizationNames.find((name) => names.includes(name));
-  const kustomization = listed && (await readKustomization(within(folder, listed)));
-  if (kustomization) return { own: { is: "kustomization", place: folder, ...kustomization }, files, folders };
-  return { own: names.includes(chartFileName) ? { is: "chart", place: folder } : undefined, files, folders };
+  const kustomization = listed && (await readKustomization(childPath(folder, listed)));
+  if (kustomization) return { own: { is: "kustomization", location: folder, ...kustomization }, files, folders };
+  return { own: names.includes(chartFileName) ? { is: "chart", location: folder } : undefined, files, folders };
 }

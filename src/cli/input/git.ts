@@ -4,24 +4,24 @@ import { join, posix } from "node:path";
 import { messageOf } from "../../formats/text.ts";
 import { chartFileName } from "./chart.ts";
 import { kustomizationNames } from "./kustomize.ts";
-import { outputOf, type ProgramOptions } from "./program.ts";
-import { inScratchFolder, type Place, unreadable } from "./source.ts";
+import { type ProgramOptions, runProgram } from "./program.ts";
+import { type InputPath, throwUnreadable, withTempFolder } from "./source.ts";
 
 /** Gives `read` a copy of `git:REF:PATH`. The user's index and work tree are not touched. */
-export function inGit<T>(name: string, read: (place: Place) => Promise<T>): Promise<T> {
+export function withGitCopy<T>(name: string, read: (location: InputPath) => Promise<T>): Promise<T> {
   const [, ref, given] = /^git:([^-:][^:]*):(.*)$/s.exec(name) ?? [];
   if (ref === undefined || given === undefined) throw new Error(`cannot read ${name}: use git:REF:PATH`);
   const git = async (args: readonly string[], options?: ProgramOptions): Promise<string> =>
-    (await outputOf("git", args, options).catch(unreadable(name))).toString().replace(/\n$/, "");
+    (await runProgram("git", args, options).catch(throwUnreadable(name))).toString().replace(/\n$/, "");
 
-  return inScratchFolder(async (scratch) => {
+  return withTempFolder(async (tempFolder) => {
     // This fails with git's own clear message if the ref or the path does not exist.
     await git(["cat-file", "-t", `${ref}:${given}`]);
     const prefix = /^\.\.?(\/|$)/.test(given) ? await git(["rev-parse", "--show-prefix"]) : "";
     const path = posix.join(prefix, given).replace(/\/$/, "");
-    const [gitDir, tree] = [await git(["rev-parse", "--absolute-git-dir"]), join(scratch, "tree")];
+    const [gitDir, tree] = [await git(["rev-parse", "--absolute-git-dir"]), join(tempFolder, "tree")];
     await mkdir(tree);
-    const env = { GIT_DIR: gitDir, GIT_WORK_TREE: tree, GIT_INDEX_FILE: join(scratch, "index") };
+    const env = { GIT_DIR: gitDir, GIT_WORK_TREE: tree, GIT_INDEX_FILE: join(tempFolder, "index") };
     const settings = ["core.sparseCheckout", "core.splitIndex", "core.fsmonitor"].flatMap((key) => [
       "-c",
       `${key}=false`,

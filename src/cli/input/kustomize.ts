@@ -3,8 +3,8 @@ import { dirname, resolve } from "node:path";
 import { isJsonObject, isList, type Json, type JsonObject } from "../../formats/json.ts";
 import { decodeText, messageOf } from "../../formats/text.ts";
 import { parseConfigFile } from "../../formats/yaml/manifests.ts";
-import { MissingProgramError, outputOf } from "./program.ts";
-import { type Place, type Source, sourceOf, textAt } from "./source.ts";
+import { MissingProgramError, runProgram } from "./program.ts";
+import { type InputPath, parseSource, readTextAt, type Source } from "./source.ts";
 
 export const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 
@@ -23,8 +23,8 @@ const inputFields = [
 ];
 
 /** Resolves to `undefined` for an object that only shares the file's name, such as a Kustomization of Flux. */
-export async function readKustomization(file: Place): Promise<Kustomization | undefined> {
-  const fields = parseConfigFile(await textAt(file), file.name);
+export async function readKustomization(file: InputPath): Promise<Kustomization | undefined> {
+  const fields = parseConfigFile(await readTextAt(file), file.name);
   if (!isJsonObject(fields)) return { isComponent: false, inputs: [], fields: {} };
   if (fields.apiVersion && !String(fields.apiVersion).startsWith("kustomize.config.k8s.io/")) return undefined;
   const paths = inputFields.flatMap((field) => pathsIn(fields[field]));
@@ -42,17 +42,17 @@ function pathsIn(value: Json | undefined): string[] {
   return isJsonObject(value) ? [value.path, value.files, value.envs].flatMap(pathsIn) : [];
 }
 
-export async function buildKustomization({ path, name }: Place): Promise<Source> {
-  const output = await outputOf("kustomize", ["build", resolve(path)])
+export async function buildKustomization({ path, name }: InputPath): Promise<Source> {
+  const output = await runProgram("kustomize", ["build", resolve(path)])
     .catch((error: unknown) => {
-      if (error instanceof MissingProgramError) return outputOf("kubectl", ["kustomize", resolve(path)]);
+      if (error instanceof MissingProgramError) return runProgram("kubectl", ["kustomize", resolve(path)]);
       throw error;
     })
     .catch((cause: unknown) => {
       throw new Error(`cannot build the kustomization in ${name}: ${safeMessageOf(cause)}`, { cause });
     });
   const built = `${name} (built)`;
-  return sourceOf(built, "kustomization", decodeText(output, built));
+  return parseSource(built, "kustomization", decodeText(output, built));
 }
 
 function safeMessageOf(error: unknown): string {

@@ -11,7 +11,7 @@ export interface ProgramOptions {
 }
 
 /** Runs a program with no shell and resolves to its output. If it fails, the error's message is its stderr. */
-export function outputOf(program: string, args: readonly string[], options: ProgramOptions = {}): Promise<Buffer> {
+export function runProgram(program: string, args: readonly string[], options: ProgramOptions = {}): Promise<Buffer> {
   const { cwd, env, input } = options;
   const settings = { cwd, env: { ...process.env, ...env }, encoding: "buffer", maxBuffer: maxFileBytes } as const;
   return new Promise((resolve, reject) => {

@@ -23,39 +23,39 @@ export interface Source {
 }
 
 /** A file or folder on this machine, and the name that messages use for it. The two differ for a copy from git or a URL. */
-export interface Place {
+export interface InputPath {
   readonly path: string;
   readonly name: string;
 }
 
-export function sourceOf(name: string, from: Source["from"], text: string): Source {
+export function parseSource(name: string, from: Source["from"], text: string): Source {
   return { name, from, text, documents: parseDocuments(text, name) };
 }
 
-export function within({ path, name }: Place, entry: string): Place {
+export function childPath({ path, name }: InputPath, entry: string): InputPath {
   return { path: join(path, entry), name: path === name ? join(name, entry) : name.replace(/(?<![:/])$/, "/") + entry };
 }
 
 /** Standard input for the path `-`. */
-export function textAt(place: Place): Promise<string> {
-  return textFrom(chunksOf(place), place.name);
+export function readTextAt(location: InputPath): Promise<string> {
+  return textFrom(chunksOf(location), location.name);
 }
 
-async function* chunksOf({ path, name }: Place): AsyncGenerator<Uint8Array> {
+async function* chunksOf({ path, name }: InputPath): AsyncGenerator<Uint8Array> {
   try {
     yield* path === "-" ? process.stdin : createReadStream(path);
   } catch (cause) {
-    unreadable(name)(cause);
+    throwUnreadable(name)(cause);
   }
 }
 
-export function unreadable(name: string): (cause: unknown) => never {
+export function throwUnreadable(name: string): (cause: unknown) => never {
   return (cause) => {
     throw new Error(`cannot read ${name}: ${messageOf(cause)}`, { cause });
   };
 }
 
-export async function inScratchFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
+export async function withTempFolder<T>(use: (folder: string) => Promise<T>): Promise<T> {
   const folder = await realpath(await mkdtemp(join(tmpdir(), "keelson-")));
   return use(folder).finally(() => rm(folder, { recursive: true, force: true }));
 }

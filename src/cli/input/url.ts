@@ -9,7 +9,7 @@ import { Deadline, pause } from "../../kube/async/timing.ts";
 import { systemRoots } from "../../kube/config/certificate-authorities.ts";
 import { proxyFromEnvironment } from "../../kube/config/proxy.ts";
 import { dial } from "../../kube/transport/dial.ts";
-import { unreadable } from "./source.ts";
+import { throwUnreadable } from "./source.ts";
 
 const maxRedirects = 10;
 const maxAttempts = 3;
@@ -28,7 +28,7 @@ export async function download(url: URL, name: string, idleMs = 30_000): Promise
     }
     return Buffer.concat(chunks);
   } catch (error) {
-    return unreadable(name)(deadline.signal.aborted ? deadline.signal.reason : error);
+    return throwUnreadable(name)(deadline.signal.aborted ? deadline.signal.reason : error);
   } finally {
     deadline.end();
   }

@@ -4,8 +4,8 @@ import { join, resolve, sep } from "node:path";
 import { messageOf } from "../../../formats/text.ts";
 import { type ChartSettings, chartArchiveName, renderChart } from "../../input/chart.ts";
 import { crdKind } from "../../input/detect-manifests.ts";
-import { MissingProgramError, outputOf } from "../../input/program.ts";
-import { inScratchFolder, type Place, type Source } from "../../input/source.ts";
+import { MissingProgramError, runProgram } from "../../input/program.ts";
+import { type InputPath, type Source, withTempFolder } from "../../input/source.ts";
 
 /** The chart has no CRD of its own, but Helm cannot render its dependencies, which may have some. */
 export class UnknownChartError extends Error {}
@@ -16,8 +16,8 @@ const subcharts = "(?:charts/[^/]+/)*";
  * For a chart that does not render: the files of its `crds/`, which need no values. Helm renders a copy with no
  * templates, and so still decides which subcharts count. Throws `failure` if a template could give a CRD.
  */
-export function renderCrdsFolder(chart: Place, settings: ChartSettings, failure: unknown): Promise<Source> {
-  return inScratchFolder(async (scratch) => {
+export function renderCrdsFolder(chart: InputPath, settings: ChartSettings, failure: unknown): Promise<Source> {
+  return withTempFolder(async (scratch) => {
     const copy = join(scratch, "chart");
     await unpack(chart.path, copy).catch(() => Promise.reject(failure));
     let hasCrds = false;
@@ -47,7 +47,7 @@ async function unpack(chart: string, target: string): Promise<void> {
   if ((await stat(chart)).isDirectory()) await cp(chart, target, { recursive: true, dereference: true });
   else {
     await mkdir(target);
-    await outputOf("tar", ["-xzf", resolve(chart), "--strip-components=1"], { cwd: target });
+    await runProgram("tar", ["-xzf", resolve(chart), "--strip-components=1"], { cwd: target });
   }
   for (const file of await filesIn(target))
     if (new RegExp(`^${subcharts}charts/[^/]+$`).test(file) && chartArchiveName.test(file)) {

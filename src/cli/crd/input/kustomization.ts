@@ -7,7 +7,7 @@ import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
 import { Crd } from "../../../modules/crds/commands.ts";
 import { crdKind } from "../../input/detect-manifests.ts";
 import { type Kustomization, kustomizationNames, readKustomization } from "../../input/kustomize.ts";
-import { unreadable } from "../../input/source.ts";
+import { throwUnreadable } from "../../input/source.ts";
 
 /**
  * The files with CRDs among the resources of a kustomization and its bases. `isComplete` is false if there could be
@@ -42,7 +42,7 @@ export async function holdsCrd(path: string, also = /^/): Promise<boolean> {
   // A link may lead nowhere.
   if (!existsSync(path)) return false;
   // As Latin-1 without NUL bytes, ASCII words can be found in any encoding.
-  const text = (await readFile(path, "latin1").catch(unreadable(path))).replaceAll("\0", "");
+  const text = (await readFile(path, "latin1").catch(throwUnreadable(path))).replaceAll("\0", "");
   return crdKind.test(text) && also.test(text);
 }
 

@@ -5,7 +5,7 @@ import { printProgress } from "../../common/print.ts";
 import { chartNameOf, renderChart, unrenderedFiles } from "../../input/chart.ts";
 import { crdKind, isManifest } from "../../input/detect-manifests.ts";
 import { nameOf, readSources } from "../../input/files.ts";
-import { type Place, type Source, within } from "../../input/source.ts";
+import { childPath, type InputPath, type Source } from "../../input/source.ts";
 import { renderCrdsFolder, UnknownChartError } from "./chart.ts";
 import { type Role, readTree } from "./folder.ts";
 
@@ -17,7 +17,7 @@ async function readInput(inputs: readonly string[], context?: RenderContext): Pr
   const charts: InputFiles["charts"][number][] = [];
   const unreadable: InputFiles["unreadable"][number][] = [];
 
-  const render = async (chart: Place, role: Role = "named"): Promise<Source> => {
+  const render = async (chart: InputPath, role: Role = "named"): Promise<Source> => {
     const capabilities = await context?.capabilities();
     const plain = renderChart(chart, { capabilities });
     const toRender = {
@@ -38,10 +38,10 @@ async function readInput(inputs: readonly string[], context?: RenderContext): Pr
     const message =
       "has a CRD that the chart's default values leave out; pipe in helm template --include-crds with your values";
     for (const file of await unrenderedFiles(chart, rendered, /^kind:\s*["']?CustomResourceDefinition/m))
-      unreadable.push({ name: within(chart, file).name, message });
+      unreadable.push({ name: childPath(chart, file).name, message });
     return rendered;
   };
-  const renderFound = (chart: Place, role: Role): Promise<Source | undefined> =>
+  const renderFound = (chart: InputPath, role: Role): Promise<Source | undefined> =>
     render(chart, role).catch((error: unknown) => {
       if (role === "named" || !(error instanceof UnknownChartError)) throw error;
       const message = `has no CRD of its own, but a dependency may: ${error.message.replaceAll("\n", ". ")}`;
