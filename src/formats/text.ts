@@ -46,7 +46,7 @@ export function decodeText(bytes: Uint8Array, origin: string): string {
 }
 
 /** A whole file or pipe as text. It stops reading at the limit, so one without an end is refused too. */
-export async function textFrom(source: AsyncIterable<Uint8Array>, origin: string): Promise<string> {
+export async function readLimitedText(source: AsyncIterable<Uint8Array>, origin: string): Promise<string> {
   const chunks: Uint8Array[] = [];
   let bytes = 0;
   for await (const chunk of source) {

@@ -1,14 +1,14 @@
 /** The entry point of `keelson/pipelines`. */
 import { createReadStream } from "node:fs";
 import { isJsonObject, type Json } from "../formats/json.ts";
-import { textFrom } from "../formats/text.ts";
+import { readLimitedText } from "../formats/text.ts";
 import { objectsIn, parseDocuments } from "../formats/yaml/manifests.ts";
 import { isOperatorDocument, nameAfter, operatorFrom } from "../modules/pipelines/library.ts";
 import { LibraryOperator } from "./operator.ts";
 import type { CreateOperator, LoadOperator } from "./types.ts";
 
 export const loadOperator: LoadOperator = async (path, options = {}) => {
-  const documents = parseDocuments(await textFrom(createReadStream(path), path), path)
+  const documents = parseDocuments(await readLimitedText(createReadStream(path), path), path)
     .flatMap(({ value, line }) =>
       isJsonObject(value) && typeof value.kind === "string" && value.kind.endsWith("List")
         ? objectsIn(value, `${path}:${line}`).map((item): { value: Json; line: number } => ({ value: item, line }))

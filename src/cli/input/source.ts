@@ -4,7 +4,7 @@ import { mkdtemp, realpath, rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import type { Json } from "../../formats/json.ts";
-import { messageOf, textFrom } from "../../formats/text.ts";
+import { messageOf, readLimitedText } from "../../formats/text.ts";
 import { parseDocuments } from "../../formats/yaml/manifests.ts";
 
 /** One text of manifests: a file, a pipe, or what kustomize or Helm made of a folder. */
@@ -38,7 +38,7 @@ export function childPath({ path, name }: InputPath, entry: string): InputPath {
 
 /** Standard input for the path `-`. */
 export function readTextAt(location: InputPath): Promise<string> {
-  return textFrom(chunksOf(location), location.name);
+  return readLimitedText(chunksOf(location), location.name);
 }
 
 async function* chunksOf({ path, name }: InputPath): AsyncGenerator<Uint8Array> {

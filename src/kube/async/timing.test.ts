@@ -67,6 +67,6 @@ test("a long loop is due to yield within 50 ms, and starts afresh once it has", 
   const pacer = new Pacer();
   vi.advanceTimersByTime(50);
   expect(pacer.due).toBe(true);
-  await pacer.giveWay();
+  await pacer.yield();
   expect(pacer.due).toBe(false);
 });

@@ -82,7 +82,7 @@ export class Deadline {
   }
 }
 
-/** Lets a long loop yield to the event loop, so that Leases renew and probes answer: `if (pacer.due) await pacer.giveWay()`. */
+/** Lets a long loop yield to the event loop, so that Leases renew and probes answer: `if (pacer.due) await pacer.yield()`. */
 export class Pacer {
   readonly #sliceMs: number;
   #sinceMs = performance.now();
@@ -95,7 +95,7 @@ export class Pacer {
     return performance.now() - this.#sinceMs >= this.#sliceMs;
   }
 
-  async giveWay(): Promise<void> {
+  async yield(): Promise<void> {
     await nextTurn();
     this.#sinceMs = performance.now();
   }

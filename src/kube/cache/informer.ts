@@ -94,7 +94,7 @@ export class Informer<T extends KubeObject> {
   }
 
   /** True while listeners have been notified of only some of the changes from a list. */
-  get isTelling(): boolean {
+  get isNotifying(): boolean {
     return this.#isNotifying;
   }
 
@@ -265,7 +265,7 @@ export class Informer<T extends KubeObject> {
       this.#notify(listeners, change);
       if (!pacer.due) continue;
       this.#isNotifying = true;
-      await pacer.giveWay();
+      await pacer.yield();
     }
     const wasNotifying = this.#isNotifying && this.#synced;
     this.#isNotifying = false;

@@ -98,7 +98,7 @@ export class Informers {
    * Makes informers notice a new, changed or removed CRD at once, not at their next retry. For modules whose kinds are
    * chosen by users; it needs permission to watch CRDs.
    */
-  followCrds(): Subscription<KubeObject> {
+  watchCrds(): Subscription<KubeObject> {
     return this.subscribe(
       { ...CustomResourceDefinition, metadataOnly: true, trim: identityOnly() },
       {

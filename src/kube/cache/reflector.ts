@@ -1,7 +1,7 @@
 import { Deadline } from "../async/timing.ts";
 import type { Client } from "../client/client.ts";
 import type { Query } from "../client/paths.ts";
-import { isLater, versionOf } from "../client/resource-versions.ts";
+import { currentResourceVersion, isLater } from "../client/resource-versions.ts";
 import { NoEventError, type WatchEvent, watch } from "../client/watch.ts";
 import { ApiError, hasCause, hasCode, ignoring, isOutage, NetworkError } from "../errors.ts";
 import { type KubeObject, keyOf, type Resource } from "../objects/object.ts";
@@ -87,7 +87,7 @@ export class Reflector<T extends KubeObject> {
   async checkVersion(client: Client, resource: Resource<T>): Promise<void> {
     const seen = isLater(this.#serverVersion, this.version) ? this.#serverVersion : this.version;
     const { rollbacks } = this.#server;
-    const current = await versionOf("storage", client, resource, this.#query);
+    const current = await currentResourceVersion("storage", client, resource, this.#query);
     if (rollbacks !== this.#server.rollbacks || this.version === undefined) return;
     if (isLater(seen, current)) throw new RollbackError(seen, current);
     this.#serverVersion = current;
@@ -133,8 +133,8 @@ export class Reflector<T extends KubeObject> {
   async #isWatchCacheOutdated(client: Client, resource: Resource<T>, name: string): Promise<boolean> {
     const { compared, outdated } = this.#server;
     if (compared.has(name) && !outdated.has(name)) return false;
-    const cached = await versionOf("watch cache", client, resource, this.#query);
-    const stored = await versionOf("storage", client, resource, this.#query);
+    const cached = await currentResourceVersion("watch cache", client, resource, this.#query);
+    const stored = await currentResourceVersion("storage", client, resource, this.#query);
     client.signal?.throwIfAborted();
     if (isLater(outdated.get(name), cached)) outdated.delete(name);
     if (cached !== undefined && isLater(cached, stored)) outdated.set(name, cached);

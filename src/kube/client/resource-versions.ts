@@ -23,7 +23,7 @@ export function hasReached(version: string | undefined, wanted: string): boolean
  * The version that etcd, or the API server's watch cache, is at now. It needs only permission to list `query`.
  * Resolves to `undefined` if the server refuses the request, as an aggregated API may.
  */
-export async function versionOf(
+export async function currentResourceVersion(
   where: "storage" | "watch cache",
   client: Client,
   resource: Resource,

@@ -57,7 +57,7 @@ export async function watch<T extends KubeObject>(
         const { type, object } = parseEvent(line, request.action);
         const pending = onEvent({ type, object: withKind(resource, object) as unknown as T });
         if (pending !== undefined) await pending;
-        if (pacer.due) await pacer.giveWay();
+        if (pacer.due) await pacer.yield();
       }
     }
   });

@@ -24,7 +24,7 @@ export function certificatesIn(pem: string): string[] {
 }
 
 /** The server's own authorities if any are configured, and else the system's. */
-export async function authoritiesOf({ ca, caFile }: Pick<ClusterAccess, "ca" | "caFile">): Promise<string[]> {
+export async function trustedCasOf({ ca, caFile }: Pick<ClusterAccess, "ca" | "caFile">): Promise<string[]> {
   if (ca === undefined) return systemRoots();
   const current = await certificatesAt(caFile);
   const authorities = current.length > 0 ? current : certificatesIn(ca);

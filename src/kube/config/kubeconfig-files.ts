@@ -2,7 +2,7 @@ import { createReadStream } from "node:fs";
 import { dirname, resolve } from "node:path";
 import * as z from "zod/mini";
 import { type Json, withoutNulls } from "../../formats/json.ts";
-import { messageOf, textFrom } from "../../formats/text.ts";
+import { messageOf, readLimitedText } from "../../formats/text.ts";
 import { readConfigDocuments } from "../../formats/yaml/documents.ts";
 import { YamlError } from "../../formats/yaml/errors.ts";
 
@@ -116,7 +116,7 @@ export async function contextNames(paths: readonly string[]): Promise<string[]> 
 }
 
 async function readKubeconfig(path: string): Promise<Kubeconfig> {
-  const written = await textFrom(createReadStream(path), "it").catch((cause: unknown) => {
+  const written = await readLimitedText(createReadStream(path), "it").catch((cause: unknown) => {
     throw new Error(`cannot read kubeconfig ${path}: ${messageOf(cause)}`, { cause });
   });
   let documents: Json[];

@@ -2,7 +2,7 @@
 import { createReadStream } from "node:fs";
 import { resolve } from "node:path";
 import { createSecureContext } from "node:tls";
-import { textFrom } from "../../formats/text.ts";
+import { readLimitedText } from "../../formats/text.ts";
 import { bearerFromFile, type ClusterAccess, type Credential, type Credentials, rereadCredentials } from "./access.ts";
 import { execCredentials, type PluginContext } from "./exec-plugin.ts";
 import { type Located, readUser, selectContext, type UserEntry } from "./kubeconfig-files.ts";
@@ -97,7 +97,7 @@ async function pem<Field extends string>(
   if (data) return Buffer.from(data, "base64").toString();
   if (!path) return undefined;
   // What stands here may be a key that was meant for the other field, so neither it nor the system's message is quoted.
-  return textFrom(createReadStream(resolve(entry.folder, path)), "it").catch(
+  return readLimitedText(createReadStream(resolve(entry.folder, path)), "it").catch(
     ({ code, message }: NodeJS.ErrnoException) => {
       const shown = /^[^\n]{1,200}$/.test(path) && !path.includes("-----") ? path : "the file";
       throw new Error(`cannot read ${shown}, which the kubeconfig names as ${field} (${code ?? message})`);

@@ -27,7 +27,7 @@ export function optional<T extends z.ZodMiniType>(
   return z.optional(described(description, schema, keywords));
 }
 
-export interface AdmissionRule {
+export interface ValidationRule {
   /** In CEL. One that mentions `oldSelf` runs on updates only. */
   readonly rule: string;
   readonly message: string;
@@ -35,7 +35,7 @@ export interface AdmissionRule {
 }
 
 /** Keywords for `described`. Only an API server runs the rules; `specProblem` does not. */
-export function admittedIf(...rules: readonly AdmissionRule[]): JsonObject {
+export function validationRules(...rules: readonly ValidationRule[]): JsonObject {
   return { "x-kubernetes-validations": rules.map((rule) => ({ ...rule })) };
 }
 

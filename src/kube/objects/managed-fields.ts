@@ -2,37 +2,39 @@
 import { isJsonObject, type JsonObject } from "../../formats/json.ts";
 import type { KubeObject } from "./object.ts";
 
-export function entriesOf({ metadata }: KubeObject): JsonObject[] {
+export function managedFieldsOf({ metadata }: KubeObject): JsonObject[] {
   return (metadata.managedFields ?? []).filter(isJsonObject);
 }
 
 /** For a patch, in which an empty list would mean "leave them as they are". */
-export function asPatch(entries: readonly JsonObject[]): readonly JsonObject[] {
+export function managedFieldsForPatch(entries: readonly JsonObject[]): readonly JsonObject[] {
   return entries.length > 0 ? entries : [{}];
 }
 
-export function fieldsOf({ fieldsV1 }: JsonObject): JsonObject {
+export function fieldSetOf({ fieldsV1 }: JsonObject): JsonObject {
   return isJsonObject(fieldsV1) ? fieldsV1 : {};
 }
 
 /** One entry that owns all that these do, under the name of the last. */
-export function merged(entries: readonly JsonObject[]): JsonObject {
-  return { ...entries.at(-1), fieldsV1: entries.map(fieldsOf).reduce(union, {}) };
+export function mergeEntries(entries: readonly JsonObject[]): JsonObject {
+  return { ...entries.at(-1), fieldsV1: entries.map(fieldSetOf).reduce(union, {}) };
 }
 
-/** One entry for each writer, as the server tells them apart. */
-export function mergedByWriter(entries: readonly JsonObject[]): JsonObject[] {
-  const writerOf = ({ manager, operation, subresource, apiVersion }: JsonObject): string =>
+/** One entry for each manager, operation and subresource, which is how the server distinguishes them. */
+export function mergeEntriesByManager(entries: readonly JsonObject[]): JsonObject[] {
+  const managerKeyOf = ({ manager, operation, subresource, apiVersion }: JsonObject): string =>
     JSON.stringify([manager, operation, subresource, operation === "Update" && apiVersion]);
-  return [...new Set(entries.map(writerOf))].map((writer) => merged(entries.filter((one) => writerOf(one) === writer)));
+  return [...new Set(entries.map(managerKeyOf))].map((managerKey) =>
+    mergeEntries(entries.filter((one) => managerKeyOf(one) === managerKey)),
+  );
 }
 
 /** The paths of the fields that an entry owns, without the objects that merely contain them. */
-export function leavesOf(fields: JsonObject, above = ""): string[] {
+export function leafPathsOf(fields: JsonObject, above = ""): string[] {
   return Object.entries(fields).flatMap(([key, child]) => {
     if (key === ".") return [];
     const path = `${above}.${key.replace(/^f:/, "")}`;
-    return isJsonObject(child) && Object.keys(child).length > 0 ? leavesOf(child, path) : [path];
+    return isJsonObject(child) && Object.keys(child).length > 0 ? leafPathsOf(child, path) : [path];
   });
 }
 

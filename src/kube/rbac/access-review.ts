@@ -39,7 +39,7 @@ async function isAllowed(
 ): Promise<boolean> {
   const [resource, subresource] = rule.resource.split("/");
   const subject = account && {
-    user: userOf(account),
+    user: serviceAccountUsername(account),
     groups: ["system:serviceaccounts", `system:serviceaccounts:${account.namespace}`, "system:authenticated"],
   };
   const resourceAttributes = { group: rule.group, resource, subresource, name: rule.name, verb, namespace };
@@ -77,6 +77,6 @@ export function describeRule({ group, resource, verbs, name }: RbacRule): string
 }
 
 /** The name under which the API server knows a ServiceAccount. */
-export function userOf({ namespace, name }: ServiceAccountRef): string {
+export function serviceAccountUsername({ namespace, name }: ServiceAccountRef): string {
   return `system:serviceaccount:${namespace}:${name}`;
 }

@@ -5,7 +5,7 @@ import { type ConnectionOptions, checkServerIdentity, connect as connectTls, typ
 import { messageOf } from "../../formats/text.ts";
 import { Deadline } from "../async/timing.ts";
 import type { ClusterAccess, Credential } from "../config/access.ts";
-import { authoritiesOf, systemRoots } from "../config/certificate-authorities.ts";
+import { systemRoots, trustedCasOf } from "../config/certificate-authorities.ts";
 import { hostOf, portOf } from "../config/proxy.ts";
 import { NetworkError } from "../errors.ts";
 
@@ -32,7 +32,7 @@ export async function dial(
   let socket: Socket | undefined;
   try {
     const isPlain = server.protocol === "http:";
-    const ca = isPlain || access.insecure ? [] : await authoritiesOf(access);
+    const ca = isPlain || access.insecure ? [] : await trustedCasOf(access);
     const tls = { ca, cert, key, rejectUnauthorized: !access.insecure };
     socket = proxy ? await tunnel(proxy, server, tls, signal) : await plainSocket(server, signal);
     if (isPlain) return { socket, http2: false };

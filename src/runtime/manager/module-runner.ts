@@ -56,7 +56,7 @@ export class ModuleRunner {
     const [cache, events, abort] = [this.#cache, this.#events, this.#abort.signal];
     const dependencies = { client, cache, informers, events, metrics, log, assertLeading, abort };
     this.#services = [...controllers.map((controller) => new ControllerRunner(controller, dependencies)), ...services];
-    if (module.followsCrds) informers.followCrds();
+    if (module.followsCrds) informers.watchCrds();
     this.webhooks = webhooks;
     for (const watched of webhooks.flatMap(({ reads = [] }) => reads)) cache.subscribe(watched);
   }

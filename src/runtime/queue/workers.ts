@@ -88,7 +88,7 @@ export class Workers {
       }
     };
     // Runs that need no I/O would otherwise follow each other without the event loop ever turning.
-    if (this.#pacer.due) void this.#pacer.giveWay().then(begin);
+    if (this.#pacer.due) void this.#pacer.yield().then(begin);
     else queueMicrotask(begin);
   }
 

@@ -2,7 +2,7 @@
 
 import { type Path, type Step, valueAt } from "../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from "../../formats/json.ts";
-import { entriesOf, fieldsOf, merged } from "../../kube/objects/managed-fields.ts";
+import { fieldSetOf, managedFieldsOf, mergeEntries } from "../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../kube/objects/object.ts";
 import { isSecret } from "../../kube/objects/secrets.ts";
 
@@ -19,7 +19,7 @@ export const parkedKey = "f:keelson.dev/applied";
 
 /** The field managers that own one of `paths`; or, since a removal leaves no owner, the last to have written. */
 export function competingManagers(object: KubeObject, paths: readonly Path[], own: string): string[] {
-  const records = entriesOf(object).filter(({ subresource }) => !subresource);
+  const records = managedFieldsOf(object).filter(({ subresource }) => !subresource);
   const owners = records.filter(({ fieldsV1 }) => paths.some((path) => owns(fieldsV1, path)));
   const others = records.filter(({ manager }) => manager !== own);
   const latest = others.sort((left, right) => String(left.time).localeCompare(String(right.time))).slice(-1);
@@ -32,23 +32,23 @@ export function competingManagers(object: KubeObject, paths: readonly Path[], ow
  * value that Keelson wrote and handed back counts only once the tool has applied it too.
  */
 export function isDeclared(object: KubeObject, path: Path): boolean {
-  const entries = entriesOf(object);
+  const entries = managedFieldsOf(object);
   // An edit of `data` takes nothing from a tool that applies `stringData`.
   const isEdited = entries.some((entry) => !isTool(entry) && declares(entry.fieldsV1, path));
   return entries.some(
     (entry) =>
       isTool(entry) &&
-      declares(isEdited ? entry.fieldsV1 : storedFields(object, fieldsOf(entry)), path) &&
-      !owns(fieldsOf(entry)[overriddenKey], path),
+      declares(isEdited ? entry.fieldsV1 : storedFields(object, fieldSetOf(entry)), path) &&
+      !owns(fieldSetOf(entry)[overriddenKey], path),
   );
 }
 
 /** For a field that Keelson wrote and that is now gone: whether Helm or kubectl has applied a manifest without it since. */
 function isUndeclared(object: KubeObject, path: Path): boolean {
-  const tools = isAppliedWithoutForce(object) ? entriesOf(object).filter(appliesWithoutForce) : [];
+  const tools = isAppliedWithoutForce(object) ? managedFieldsOf(object).filter(appliesWithoutForce) : [];
   return (
     tools.length > 0 &&
-    tools.every((entry) => !owns(fieldsOf(entry)[overriddenKey], path) && !declares(entry.fieldsV1, path))
+    tools.every((entry) => !owns(fieldSetOf(entry)[overriddenKey], path) && !declares(entry.fieldsV1, path))
   );
 }
 
@@ -65,12 +65,12 @@ export function isNewOriginal(object: KubeObject, path: Path, isOurValue: boolea
 /** The managers of the field at `path`, or of a part of it; `undefined` if the object does not say. */
 export function managersOf(object: KubeObject, path: Path): string[] | undefined {
   if (object.metadata.managedFields === undefined) return undefined;
-  return entriesOf(object).flatMap(({ manager, fieldsV1 }) => (hasPath(fieldsV1, path) ? [String(manager)] : []));
+  return managedFieldsOf(object).flatMap(({ manager, fieldsV1 }) => (hasPath(fieldsV1, path) ? [String(manager)] : []));
 }
 
 /** The times at which Helm and kubectl last changed the object by an apply, joined for comparison. */
 export function lastDeployTime(object: KubeObject): string {
-  return entriesOf(object)
+  return managedFieldsOf(object)
     .filter(appliesWithoutForce)
     .map(({ time }) => time)
     .join();
@@ -81,7 +81,7 @@ export function lastDeployTime(object: KubeObject): string {
  * without force. Argo CD forces, and finds the fields to ignore by their manager, so there ours must stay.
  */
 export function isAppliedWithoutForce(object: KubeObject): boolean {
-  const entries = entriesOf(object);
+  const entries = managedFieldsOf(object);
   return (
     entries.some((entry) => entry.manager === "helm" || appliesWithoutForce(entry)) &&
     !entries.some(({ manager }) => manager === "argocd-controller")
@@ -100,19 +100,19 @@ export function managedFieldsAfterHandBack(
   before?: KubeObject,
 ): JsonObject[] | undefined {
   const isOurs = (entry: JsonObject): boolean => isManagedBy(entry, own);
-  const holding = entriesOf(object).filter((entry) => isOurs(entry) && !(parkedKey in fieldsOf(entry)));
+  const holding = managedFieldsOf(object).filter((entry) => isOurs(entry) && !(parkedKey in fieldSetOf(entry)));
   // A write that takes a tool's last field removes the tool's entry.
   if (holding.length === 0 || ![object, before].some((one) => one && isAppliedWithoutForce(one))) return undefined;
-  const others = entriesOf(object).filter((entry) => !isOurs(entry));
-  const earlier = before === undefined ? [] : entriesOf(before).filter(isToolApply);
+  const others = managedFieldsOf(object).filter((entry) => !isOurs(entry));
+  const earlier = before === undefined ? [] : managedFieldsOf(before).filter(isToolApply);
   const emptied = earlier.filter((entry) => !others.some((other) => isSameManager(entry, other)));
-  const written = storedFields(object, fieldsOf(merged(holding)));
+  const written = storedFields(object, fieldSetOf(mergeEntries(holding)));
   return [...others, ...emptied.map((entry) => ({ ...entry, fieldsV1: {} }))].map((entry) => {
     if (!isToolApply(entry)) return entry;
     const had = earlier.filter((other) => isSameManager(entry, other));
     // A field that it still holds has the value that it declares.
-    const overridden = withoutFields(fieldsOf(merged([{ fieldsV1: written }, ...had])), fieldsOf(entry));
-    return merged([{ fieldsV1: { [overriddenKey]: overridden } }, ...had, entry]);
+    const overridden = withoutFields(fieldSetOf(mergeEntries([{ fieldsV1: written }, ...had])), fieldSetOf(entry));
+    return mergeEntries([{ fieldsV1: { [overriddenKey]: overridden } }, ...had, entry]);
   });
 }
 

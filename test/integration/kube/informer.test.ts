@@ -249,7 +249,7 @@ describe.concurrent("informers", () => {
       newWidgetKind(),
     ];
     const informers = newInformers(t, proxy.access);
-    informers.followCrds();
+    informers.watchCrds();
     const { informer, release } = informers.subscribe({ apiVersion: Widget.apiVersion, kind: "Widget", namespace });
     const names = () =>
       informer.store

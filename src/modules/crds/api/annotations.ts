@@ -1,6 +1,6 @@
 /** The annotations that this module reads and writes. */
 import type { JsonObject } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf, leavesOf } from "../../../kube/objects/managed-fields.ts";
+import { fieldSetOf, leafPathsOf, managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 
 export const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration";
@@ -29,5 +29,7 @@ export function originEntryOf({ metadata }: KubeObject, apiVersion: string): Jso
 /** Whether `live` is the object that was saved, or was restored from it. */
 export function isSameOrRestored(live: KubeObject, { metadata: { uid } }: KubeObject): boolean {
   const path = `.metadata.annotations.${originPrefix}${uid}`;
-  return live.metadata.uid === uid || entriesOf(live).some((entry) => leavesOf(fieldsOf(entry)).includes(path));
+  return (
+    live.metadata.uid === uid || managedFieldsOf(live).some((entry) => leafPathsOf(fieldSetOf(entry)).includes(path))
+  );
 }

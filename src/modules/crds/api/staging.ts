@@ -4,7 +4,12 @@
  */
 import { gunzipSync, gzipSync } from "node:zlib";
 import { isJsonObject, type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf, leavesOf, mergedByWriter } from "../../../kube/objects/managed-fields.ts";
+import {
+  fieldSetOf,
+  leafPathsOf,
+  managedFieldsOf,
+  mergeEntriesByManager,
+} from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Crd, hasWebhook, schemaOf, type Version, versionOf } from "./crd.ts";
 import type { Schema } from "./schema.ts";
@@ -74,7 +79,7 @@ export function relaxedSchema(schema: Schema, mapKeys: readonly string[] = []): 
 export function staged(crd: Crd, version: Version | undefined, isNew: boolean): Crd {
   const real = unstaged(crd);
   const replaced = version && versionOf(real, version.name);
-  const record: StagingRecord = { isNew, replaced, managedFields: entriesOf(real as KubeObject) };
+  const record: StagingRecord = { isNew, replaced, managedFields: managedFieldsOf(real as KubeObject) };
   const versions = real.spec.versions.map((one) => (version && one === replaced ? version : one));
   // A schema can be larger than annotations may be.
   const text = recordPrefix + gzipSync(stringifyJson(record)).toString("base64");
@@ -89,8 +94,8 @@ export function staged(crd: Crd, version: Version | undefined, isNew: boolean): 
 export function unstaged<T extends Crd>(crd: T): T {
   const record = stagingRecordOf(crd);
   if (record === undefined) return crd;
-  const others = entriesOf(crd as KubeObject).filter(({ manager }) => manager !== stagingManager);
-  const isSuperseded = others.some((entry) => leavesOf(fieldsOf(entry)).includes(".spec.versions"));
+  const others = managedFieldsOf(crd as KubeObject).filter(({ manager }) => manager !== stagingManager);
+  const isSuperseded = others.some((entry) => leafPathsOf(fieldSetOf(entry)).includes(".spec.versions"));
   const { replaced, managedFields = [] } = isSuperseded ? ({} as Partial<StagingRecord>) : record;
   const versions = crd.spec.versions
     .filter(({ name }) => name !== stagingVersion.name)
@@ -98,7 +103,7 @@ export function unstaged<T extends Crd>(crd: T): T {
   const { [recordAnnotation]: _, ...annotations } = crd.metadata.annotations ?? {};
   return {
     ...crd,
-    metadata: { ...crd.metadata, annotations, managedFields: mergedByWriter([...managedFields, ...others]) },
+    metadata: { ...crd.metadata, annotations, managedFields: mergeEntriesByManager([...managedFields, ...others]) },
     spec: { ...crd.spec, versions },
   };
 }

@@ -33,7 +33,7 @@ export async function scan(checks: VersionChecks, options: ScanOptions): Promise
       for await (const { items, first } of options.list(listed)) {
         if (first) part = { effects: [], undecided: [], count: 0 };
         for (const object of items) {
-          if (pacer.due) await pacer.giveWay();
+          if (pacer.due) await pacer.yield();
           const { namespace, name } = object.metadata;
           for (const check of all) {
             const { effects, read } = effectsOn(object as unknown as JsonObject, check, options.evaluate, options);

@@ -1,7 +1,7 @@
 /** Decides how CRDs are handed to a Helm release. Only their metadata changes. */
 
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf, leavesOf, merged } from "../../../kube/objects/managed-fields.ts";
+import { fieldSetOf, leafPathsOf, managedFieldsOf, mergeEntries } from "../../../kube/objects/managed-fields.ts";
 import type { LiveCrd } from "../api/crd.ts";
 import { helmManager, type Release, releaseMetadataOf, releaseOf } from "../api/helm-ownership.ts";
 
@@ -26,7 +26,7 @@ export function refuseOwnedByOthers(crds: readonly (LiveCrd | undefined)[], rele
 
 export function decideAdoption(live: LiveCrd | undefined, release: Release): AdoptionStep {
   if (live === undefined) return { action: "leave-to-helm" };
-  const entries = entriesOf(live);
+  const entries = managedFieldsOf(live);
   const specOwners = entries.filter(ownsSpec);
   const isHelms = ({ manager, operation }: JsonObject): boolean => manager === helmManager && operation === "Apply";
   const isInRelease = sameJson(releaseOf(live), release);
@@ -35,7 +35,9 @@ export function decideAdoption(live: LiveCrd | undefined, release: Release): Ado
   const forHelm = entries.filter((entry) => specOwners.includes(entry) || isHelms(entry));
   const others = entries.filter((entry) => !forHelm.includes(entry));
   const managedFields =
-    forHelm.length > 0 ? [{ ...merged(forHelm), manager: helmManager, operation: "Apply" }, ...others] : undefined;
+    forHelm.length > 0
+      ? [{ ...mergeEntries(forHelm), manager: helmManager, operation: "Apply" }, ...others]
+      : undefined;
   const metadata = { ...releaseMetadataOf(release), resourceVersion: live.metadata.resourceVersion, managedFields };
   return { action: "adopt", patch: { metadata }, formerRelease: isInRelease ? undefined : releaseOf(live) };
 }
@@ -49,7 +51,7 @@ function otherOwnerOf(live: LiveCrd, release: Release): string | undefined {
 
 /** A CA injector must keep its own entry, or Helm's next apply would remove the bundle. */
 function ownsSpec(entry: JsonObject): boolean {
-  return leavesOf(fieldsOf(entry)).some(
+  return leafPathsOf(fieldSetOf(entry)).some(
     (path) => path.startsWith(".spec.") && !path.endsWith(".clientConfig.caBundle"),
   );
 }

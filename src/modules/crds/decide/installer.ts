@@ -1,6 +1,6 @@
 /** Finds the tool that installed a live CRD, and merges a file into the CRD as that tool would. */
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf } from "../../../kube/objects/managed-fields.ts";
+import { fieldSetOf, managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
 import { lastAppliedAnnotation } from "../api/annotations.ts";
 import { asJson, type Crd, hasWebhook, type LiveCrd, manifestOf, webhookAddressOf, webhookOf } from "../api/crd.ts";
 import { helmManager, type Release, releaseMetadataOf, releaseOf } from "../api/helm-ownership.ts";
@@ -184,5 +184,5 @@ function managersOf(live: LiveCrd, path: Path): string[] {
 function ownersOf(live: LiveCrd, path: Path): JsonObject[] {
   const has = (fields: Json | undefined, [step, ...rest]: Path): boolean =>
     isJsonObject(fields) && (step === undefined || has(ownField(fields, `f:${step}`), rest));
-  return entriesOf(live).filter((entry) => !entry.subresource && has(fieldsOf(entry), path));
+  return managedFieldsOf(live).filter((entry) => !entry.subresource && has(fieldSetOf(entry), path));
 }

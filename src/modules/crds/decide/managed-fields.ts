@@ -1,6 +1,6 @@
 /** Repairs `managedFields` entries that name a removed version, which make every server-side apply fail. */
 import type { JsonObject } from "../../../formats/json.ts";
-import { entriesOf, mergedByWriter } from "../../../kube/objects/managed-fields.ts";
+import { managedFieldsOf, mergeEntriesByManager } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Crd, resourceOf, storageVersionOf, storedVersionsOf, versionOf } from "../api/crd.ts";
 
@@ -15,13 +15,13 @@ export function repairedEntries(
 ): JsonObject[] | undefined {
   if (!hasStaleEntry(object, isStale)) return undefined;
   const { apiVersion } = resourceOf(crd, storageVersionOf(crd).name);
-  return mergedByWriter(
-    entriesOf(object).map((entry) => (isStale(versionIn(entry)) ? { ...entry, apiVersion } : entry)),
+  return mergeEntriesByManager(
+    managedFieldsOf(object).map((entry) => (isStale(versionIn(entry)) ? { ...entry, apiVersion } : entry)),
   );
 }
 
 export function hasStaleEntry(object: KubeObject, isStale: (version: string) => boolean): boolean {
-  return entriesOf(object).some((entry) => isStale(versionIn(entry)));
+  return managedFieldsOf(object).some((entry) => isStale(versionIn(entry)));
 }
 
 /** The versions that `next` no longer has. The server refuses to drop one that may hold objects. */

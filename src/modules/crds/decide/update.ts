@@ -1,7 +1,7 @@
 /** Plans the create or update of one CRD. */
 
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf, merged } from "../../../kube/objects/managed-fields.ts";
+import { fieldSetOf, managedFieldsOf, mergeEntries } from "../../../kube/objects/managed-fields.ts";
 import { lossAnnotation } from "../api/annotations.ts";
 import type { Crd, LiveCrd } from "../api/crd.ts";
 import type { Finding } from "../api/finding.ts";
@@ -66,14 +66,14 @@ export function refuseConflicts(plans: readonly UpdatePlan[]): void {
  */
 export function managedFieldsAsApplied(crd: LiveCrd, { installer, file }: UpdatePlan): JsonObject[] | undefined {
   const { manager, aliases, isClientSide } = installer;
-  const entries = entriesOf(crd);
+  const entries = managedFieldsOf(crd);
   const isUpdate = (entry: JsonObject): boolean => entry.operation === "Update" && !entry.subresource;
   if (isClientSide || !entries.some((entry) => isUpdate(entry) && entry.manager === manager)) return undefined;
   const own = entries.filter((entry) =>
     isUpdate(entry) ? aliases.includes(String(entry.manager)) : entry.manager === manager && !entry.subresource,
   );
-  const applied = merged(own);
-  const { "f:spec": spec, ...rest } = fieldsOf(applied);
+  const applied = mergeEntries(own);
+  const { "f:spec": spec, ...rest } = fieldSetOf(applied);
   // No manager may own the default strategy, or an operator that injects its webhook would meet a conflict.
   const fields = isJsonObject(spec) && !file.spec.conversion ? { ...spec, "f:conversion": undefined } : spec;
   return [

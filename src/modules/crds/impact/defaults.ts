@@ -2,7 +2,7 @@
 
 import { type Step, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";
-import { entriesOf } from "../../../kube/objects/managed-fields.ts";
+import { managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { managersOf } from "../../../runtime/targets/field-managers.ts";
 import { lastAppliedAnnotation } from "../api/annotations.ts";
@@ -83,7 +83,7 @@ function isManaged(
     const keys = typeof step === "number" ? schemaAt(schema, list)?.["x-kubernetes-list-map-keys"] : undefined;
     return keys ? { keys: Object.fromEntries(keys.map((key) => [key, valueAt(object, [...list, step, key])])) } : step;
   });
-  const managedFields = entriesOf(object as unknown as KubeObject).filter(counts);
+  const managedFields = managedFieldsOf(object as unknown as KubeObject).filter(counts);
   return Boolean(managersOf({ metadata: { managedFields } } as unknown as KubeObject, steps)?.length);
 }
 

@@ -2,7 +2,7 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
 import { Pod } from "../../../kube/objects/kinds.ts";
-import { entriesOf, fieldsOf, leavesOf } from "../../../kube/objects/managed-fields.ts";
+import { fieldSetOf, leafPathsOf, managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
 import type { Crd } from "../api/crd.ts";
 import { stagingManager } from "../api/staging.ts";
@@ -24,8 +24,8 @@ const tools = new RegExp(`^(kubectl(-.*)?|helm|before-first-apply|${stagingManag
 export function controllersIn(objects: Iterable<KubeObject>): string[] {
   const isControllers = /^\.(status|metadata\.(finalizers|ownerReferences))\b/;
   const managers = [...objects]
-    .flatMap(entriesOf)
-    .filter((entry) => leavesOf(fieldsOf(entry)).some((path) => isControllers.test(path)))
+    .flatMap(managedFieldsOf)
+    .filter((entry) => leafPathsOf(fieldSetOf(entry)).some((path) => isControllers.test(path)))
     .map(({ manager }) => String(manager));
   return [...new Set(managers)].filter((manager) => !tools.test(manager));
 }

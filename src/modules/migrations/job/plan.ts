@@ -3,7 +3,7 @@ import { hashJson } from "../../../formats/hash.ts";
 import type { Labels } from "../../../formats/selector.ts";
 import type { Container, Job } from "../../../kube/objects/kinds.ts";
 import type { Manifest } from "../../../kube/objects/object.ts";
-import { userOf } from "../../../kube/rbac/access-review.ts";
+import { serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
 import { type MigrationOptions, readOptions } from "../api/annotations/options.ts";
 import { InvalidAnnotation } from "../api/errors.ts";
 import {
@@ -90,7 +90,7 @@ function validPlan(inputs: PodInputs, settings: JobSettings): ValidPlan {
       : genericIdentity(image, options.overrides, options.trigger);
   const migration = runOf(inputs, identity, undefined, settings);
   const account = migration.job.spec.template.spec.serviceAccountName ?? "default";
-  if (userOf({ namespace: workload.metadata.namespace ?? "", name: account }) === settings.self) {
+  if (serviceAccountUsername({ namespace: workload.metadata.namespace ?? "", name: account }) === settings.self) {
     const problem = "a migration may not run under Keelson's own ServiceAccount; name another";
     throw new InvalidAnnotation(`${profile.prefix}/migration-service-account`, problem);
   }

@@ -3,7 +3,7 @@ import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { ApiError, hasCode, ignoring } from "../../../kube/errors.ts";
-import { asPatch } from "../../../kube/objects/managed-fields.ts";
+import { managedFieldsForPatch } from "../../../kube/objects/managed-fields.ts";
 import type { Resource } from "../../../kube/objects/object.ts";
 import type { Entry } from "../api/entry.ts";
 import { fieldManager } from "../api/kind.ts";
@@ -83,7 +83,9 @@ export class ClusterWriter implements TargetWriter {
 
   async #setManagedFields(target: Unstructured, entries: readonly JsonObject[]): Promise<Unstructured> {
     const resource = await this.#reader.resolve(target);
-    const body = { metadata: { resourceVersion: target.metadata.resourceVersion, managedFields: asPatch(entries) } };
+    const body = {
+      metadata: { resourceVersion: target.metadata.resourceVersion, managedFields: managedFieldsForPatch(entries) },
+    };
     const sent = this.#client.patch(resource, target.metadata, "merge", body);
     return this.#resultOf(sent, target, resource, { type: "merge", body, template: "" });
   }

@@ -2,7 +2,7 @@ import { setMaxListeners } from "node:events";
 import { hashJson } from "../../../formats/hash.ts";
 import { isLater } from "../../../kube/client/resource-versions.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
-import { userOf } from "../../../kube/rbac/access-review.ts";
+import { serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import type { ModuleSetup } from "../../../runtime/manager/module.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
@@ -64,7 +64,7 @@ export class PatchRunner {
     this.name = keyOf(patch.metadata);
     this.#context = context;
     this.#dependencies = dependencies;
-    this.#user = userOf(serviceAccountOf(patch));
+    this.#user = serviceAccountUsername(serviceAccountOf(patch));
     this.#records = new SecretPatchRecords(client, namespace, patch);
     this.#accountWatches = watchesAs(this.#user, informers);
   }

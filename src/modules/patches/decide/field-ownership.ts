@@ -5,7 +5,7 @@
  */
 
 import { isJsonObject, isList, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";
-import { entriesOf, fieldsOf, merged } from "../../../kube/objects/managed-fields.ts";
+import { fieldSetOf, managedFieldsOf, mergeEntries } from "../../../kube/objects/managed-fields.ts";
 import {
   isManagedBy,
   managedFieldsAfterHandBack,
@@ -20,9 +20,9 @@ import type { Unstructured } from "../api/object.ts";
 export function managedFieldsToHandBack(object: Unstructured, before?: Unstructured): JsonObject[] | undefined {
   const others = managedFieldsAfterHandBack(object, fieldManager, before);
   if (others === undefined) return undefined;
-  const ours = entriesOf(object).filter((entry) => isManagedBy(entry, fieldManager));
+  const ours = managedFieldsOf(object).filter((entry) => isManagedBy(entry, fieldManager));
   // As on the server, an apply loses the fields that a later write has changed, such as one that a revert restored.
-  const rewritten = fieldsOf(merged(ours.filter(({ operation }) => operation !== "Apply")));
+  const rewritten = fieldSetOf(mergeEntries(ours.filter(({ operation }) => operation !== "Apply")));
   const theirs = fieldsOwnedBy(
     object,
     others.filter(({ manager }) => !String(manager).startsWith("keelson")),
@@ -46,26 +46,26 @@ export interface Removal {
 
 /** The fields that `body` has stopped naming but the server would keep, as their entry is parked or names `stringData`. */
 export function untrackedRemoval(target: Unstructured, manager: string, body: Json): Removal | undefined {
-  const own = entriesOf(target).find((entry) => entry.manager === manager && entry.operation === "Apply");
+  const own = managedFieldsOf(target).find((entry) => entry.manager === manager && entry.operation === "Apply");
   if (own === undefined) return undefined;
   const fields = appliedFields(target, own);
   if (fields === own.fieldsV1) return undefined;
-  const others = entriesOf(target).filter((entry) => entry !== own);
+  const others = managedFieldsOf(target).filter((entry) => entry !== own);
   const theirs = fieldsOwnedBy(target, others);
   const remaining = pruned(target, fields, body, theirs) as Unstructured;
   if (remaining === target) return undefined;
   // The server does not see that another manager's `stringData` owns a key of `data`.
-  const texts = storedFields(target, { "f:stringData": fieldsOf(merged(others))["f:stringData"] });
+  const texts = storedFields(target, { "f:stringData": fieldSetOf(mergeEntries(others))["f:stringData"] });
   return { remaining, managedFields: [...others, { ...own, fieldsV1: withoutFields(fields, texts) }] };
 }
 
 function appliedFields(object: Unstructured, entry: JsonObject): JsonObject {
-  const parked = fieldsOf(entry)[parkedKey];
-  return isJsonObject(parked) ? parked : storedFields(object, fieldsOf(entry));
+  const parked = fieldSetOf(entry)[parkedKey];
+  return isJsonObject(parked) ? parked : storedFields(object, fieldSetOf(entry));
 }
 
 function fieldsOwnedBy(object: Unstructured, entries: readonly JsonObject[]): JsonObject {
-  return fieldsOf(merged(entries.map((entry) => ({ fieldsV1: appliedFields(object, entry) }))));
+  return fieldSetOf(mergeEntries(entries.map((entry) => ({ fieldsV1: appliedFields(object, entry) }))));
 }
 
 /** `value` without those of `fields` that are neither in `body` nor `theirs`. It is the same object if there are none. */

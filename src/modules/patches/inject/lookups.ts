@@ -7,7 +7,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { ApiError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
-import { describeRule, reviewAccess, userOf } from "../../../kube/rbac/access-review.ts";
+import { describeRule, reviewAccess, serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import type { AdmissionRequest } from "../../../runtime/webhook/admission.ts";
 import { Failure } from "../api/failure.ts";
@@ -36,7 +36,12 @@ export function lookupReaderFor(
 ): ObjectReader {
   const { lookupAccount, schemas } = settings;
   // With no lookup account, this one only ever resolves kinds and schemas.
-  const account = clusterReader(client, schemas, lookupAccount ? userOf(lookupAccount) : "system:anonymous", signal);
+  const account = clusterReader(
+    client,
+    schemas,
+    lookupAccount ? serviceAccountUsername(lookupAccount) : "system:anonymous",
+    signal,
+  );
   let requesterChecked: Promise<void> | undefined;
   const read = async (asked: ReadRequest): Promise<readonly Unstructured[]> => {
     requesterChecked ??= checkRequester(requester, settings, client).catch(throwCheckFailure);
@@ -70,7 +75,7 @@ async function checkRequester(
   if (typeof username !== "string" || username === "") throw new Failure("Forbidden", "the review names no requester");
   const [, namespace, name] = /^system:serviceaccount:([a-z0-9-]+):([a-z0-9][a-z0-9.-]*)$/.exec(username) ?? [];
   const isController =
-    [self, userOf(lookupAccount), "system:kube-controller-manager"].includes(username) ||
+    [self, serviceAccountUsername(lookupAccount), "system:kube-controller-manager"].includes(username) ||
     namespace === "kube-system" ||
     (name !== undefined && (await client.get(ServiceAccount, { namespace, name }))?.metadata.labels?.[operatorLabel]);
   if (isController) {

@@ -5,7 +5,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { hasCode, ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
-import { userOf } from "../../../kube/rbac/access-review.ts";
+import { serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
 import type { RecordHeader } from "../../../runtime/targets/revert-records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
 import { type PatchRecords, SecretPatchRecords } from "../act/revert/record-store.ts";
@@ -55,7 +55,7 @@ export async function* findChanges(patch: Patch, client: Client): AsyncGenerator
     return yield failed(new Failure("ServiceAccountNotFound", text));
   }
   if (patch.spec?.suspend) yield { type: "note", text: "it is suspended; this is what it would write once resumed" };
-  const reader = clusterReader(client, new Schemas(client), userOf(account));
+  const reader = clusterReader(client, new Schemas(client), serviceAccountUsername(account));
   const isDeleted = patch.metadata.deletionTimestamp !== undefined;
   const { valid, invalid } = parseEntries(isDeleted ? { ...patch, spec: {} } : patch);
   if (valid.length + invalid.size === 0 && !isDeleted)

@@ -3,7 +3,7 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
-import { asPatch } from "../../../kube/objects/managed-fields.ts";
+import { managedFieldsForPatch } from "../../../kube/objects/managed-fields.ts";
 import { managedFieldsAfterHandBack } from "../../../runtime/targets/field-managers.ts";
 import type { LiveObject } from "../api/objects.ts";
 import type { Ownership } from "../api/ownership.ts";
@@ -65,7 +65,8 @@ async function finishWrite(
   let reply = firstReply;
   const handBack = async (before?: LiveObject): Promise<void> => {
     const entries = ownership?.created ? undefined : managedFieldsAfterHandBack(reply, fieldManager, before);
-    if (entries !== undefined) reply = await requests.patch(reply, { metadata: { managedFields: asPatch(entries) } });
+    if (entries !== undefined)
+      reply = await requests.patch(reply, { metadata: { managedFields: managedFieldsForPatch(entries) } });
   };
   // With no ownership left there is no later reconcile, so retry here. Conflicts are likely: a workload's own
   // controller writes right after us.

@@ -16,7 +16,7 @@ import { ownerKeyPrefix } from "../api/ownership-annotation.ts";
 export const fieldManager = "keelson-pipelines";
 
 export interface Watch {
-  readonly informer: Pick<Informer<KubeObject>, "synced" | "isTelling" | "problem" | "store" | "hasReached">;
+  readonly informer: Pick<Informer<KubeObject>, "synced" | "isNotifying" | "problem" | "store" | "hasReached">;
   release(): void;
 }
 

@@ -100,7 +100,7 @@ export class DryRunCluster {
     if (source.metadataOnly) return this.#memory.watch(source, listener);
     const informer = {
       synced: false,
-      isTelling: false,
+      isNotifying: false,
       problem: undefined as UnavailableError | undefined,
       store: new Store<KubeObject>(),
       hasReached: (): boolean => true,

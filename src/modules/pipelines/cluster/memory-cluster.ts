@@ -57,7 +57,7 @@ export class MemoryCluster implements Cluster {
     for (const object of this.all(source)) notify(watcher, object, true);
     const informer = {
       synced: true,
-      isTelling: false,
+      isNotifying: false,
       problem: undefined,
       store: watcher.store,
       hasReached: (): boolean => true,

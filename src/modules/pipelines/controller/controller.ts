@@ -2,7 +2,7 @@
 
 import type { LabelSelector } from "../../../formats/selector.ts";
 import { UnavailableError } from "../../../kube/errors.ts";
-import { type ServiceAccountRef, userOf } from "../../../kube/rbac/access-review.ts";
+import { type ServiceAccountRef, serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
 import { type Controller, defineController, type ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { serviceAccountExists } from "../../../runtime/controller/service-accounts.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
@@ -57,7 +57,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
       controllers,
       blockedBy,
       isDeleting,
-      account: account && { user: userOf(account), isOwn: serviceAccountRef !== undefined },
+      account: account && { user: serviceAccountUsername(account), isOwn: serviceAccountRef !== undefined },
       deletes: retracts(operator),
       written: operator.status?.written,
       recordEvent: context.recordEvent,

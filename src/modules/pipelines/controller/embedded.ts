@@ -2,7 +2,7 @@ import { randomUUID } from "node:crypto";
 import { Informers } from "../../../kube/cache/informers.ts";
 import { Client } from "../../../kube/client/client.ts";
 import { type ClusterChoice, locateCluster } from "../../../kube/config/locate.ts";
-import { userOf } from "../../../kube/rbac/access-review.ts";
+import { serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
 import { createLog } from "../../../runtime/log.ts";
 import { Metrics } from "../../../runtime/metrics/metrics.ts";
 import type { Workers } from "../../../runtime/queue/workers.ts";
@@ -102,7 +102,7 @@ export class EmbeddedOperator {
       formerDigestKey: name,
       controllers,
       onChange,
-      account: serviceAccountRef && { user: userOf(serviceAccountRef), isOwn: true },
+      account: serviceAccountRef && { user: serviceAccountUsername(serviceAccountRef), isOwn: true },
       blockedBy: suspend ? { is: "stopped", message: "spec.suspend is true" } : undefined,
       deletes: deletionPolicy === "Delete",
       recordEvent: ({ message }) => onError(message),

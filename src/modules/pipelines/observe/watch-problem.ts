@@ -6,13 +6,13 @@ import type { Watch } from "../cluster/cluster.ts";
 
 /** Why a watch's cache cannot be trusted yet, or `undefined` if it can. */
 export function watchNotReady(
-  { synced, isTelling, problem }: Watch["informer"],
+  { synced, isNotifying: isNotifying, problem }: Watch["informer"],
   user: string,
   resource: Resource,
   namespace: string | undefined,
 ): NotReadyReason | undefined {
   if (problem === undefined)
-    return synced && !isTelling ? undefined : { is: "syncing", message: `still listing ${resource.plural}` };
+    return synced && !isNotifying ? undefined : { is: "syncing", message: `still listing ${resource.plural}` };
   if (problem.reason === "KindNotFound") return { is: "stopped", message: problem.message };
   if (problem.reason === "ApiUnavailable")
     return { is: "stopped", message: `cannot watch ${resource.plural} just now` };

@@ -3,7 +3,7 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
-import { type ServiceAccountRef, userOf } from "../../../kube/rbac/access-review.ts";
+import { type ServiceAccountRef, serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
 import type { Scope } from "../../../runtime/controller/cache.ts";
 import { Operator } from "../api/kind.ts";
 import { DryRunCluster } from "../cluster/dry-run-cluster.ts";
@@ -62,7 +62,7 @@ export async function diffOperators(
       name,
       controllers: spec.controllers,
       digestKey: liveOf(name)?.metadata.uid ?? name,
-      account: account && { user: userOf(account), isOwn: spec.serviceAccountRef !== undefined },
+      account: account && { user: serviceAccountUsername(account), isOwn: spec.serviceAccountRef !== undefined },
       blockedBy: problem ? { is: "stopped", message: problem } : undefined,
       deletes: spec.deletionPolicy === "Delete",
       written: liveOf(name)?.status?.written,

@@ -1,6 +1,6 @@
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import type { Client } from "../../../kube/client/client.ts";
-import { entriesOf, fieldsOf } from "../../../kube/objects/managed-fields.ts";
+import { fieldSetOf, managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
 import type { Kind, KubeObject } from "../../../kube/objects/object.ts";
 
 const manager = "keelson-redkey";
@@ -11,7 +11,7 @@ const manager = "keelson-redkey";
  */
 export async function inheritFields(client: Client, kind: Kind, { metadata }: KubeObject): Promise<string> {
   const live = await client.get(kind, metadata);
-  const entries = live === undefined ? [] : entriesOf(live);
+  const entries = live === undefined ? [] : managedFieldsOf(live);
   const creator = entries.find(isCreators);
   if (creator === undefined || entries.some((entry) => entry.manager === manager)) return metadata.resourceVersion;
   const managedFields = entries.map((entry) => (entry === creator ? { ...entry, manager, operation: "Apply" } : entry));
@@ -20,6 +20,6 @@ export async function inheritFields(client: Client, kind: Kind, { metadata }: Ku
 }
 
 function isCreators(entry: JsonObject): boolean {
-  const fields = fieldsOf(entry)["f:metadata"];
+  const fields = fieldSetOf(entry)["f:metadata"];
   return !entry.subresource && isJsonObject(fields) && "f:ownerReferences" in fields;
 }

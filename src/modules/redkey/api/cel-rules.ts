@@ -2,17 +2,17 @@
  * The CRD's CEL validation rules. They read defaulted fields without `has()` and contain no loops, so each stays well
  * inside the API server's cost limit even with strings of unbounded length.
  */
-import { admittedIf } from "../../../kube/objects/custom-kind.ts";
+import { validationRules } from "../../../kube/objects/custom-kind.ts";
 
-export const immutable = admittedIf({ rule: "oldSelf == self", message: "cannot change once the Redkey exists" });
+export const immutable = validationRules({ rule: "oldSelf == self", message: "cannot change once the Redkey exists" });
 
 // No PVC can have been created from an invalid quantity, so any size may replace one.
-export const neverShrinks = admittedIf({
+export const neverShrinks = validationRules({
   rule: "oldSelf == self || (isQuantity(self) && (!isQuantity(oldSelf) || !quantity(self).isLessThan(quantity(oldSelf))))",
   message: "may grow but not shrink; give a quantity no smaller than the present one",
 });
 
-export const consistentFields = admittedIf(
+export const consistentFields = validationRules(
   {
     rule: "has(self.storage) != self.ephemeral",
     message: "either set storage together with ephemeral: false, or leave both out",
@@ -44,7 +44,7 @@ const isScalingFromZero = [
 const lastReplicas = "oldSelf.status.lastAppliedReplicasPerPrimary";
 
 /** Volumes store each node's slots and role, so all data comes back only with the same number of nodes. */
-export const scalesFromZeroToLastSize = admittedIf(
+export const scalesFromZeroToLastSize = validationRules(
   {
     rule: `(${isScalingFromZero}) ? self.spec.primaries == oldSelf.status.lastAppliedPrimaries : true`,
     message: "a persistent cluster must return from 0 to status.lastAppliedPrimaries; scale it further afterwards",

@@ -1,7 +1,7 @@
 /** Undoes an update of a CRD, unless that would lose what has been written since. */
 import type { Client } from "../../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
-import { entriesOf } from "../../../../kube/objects/managed-fields.ts";
+import { managedFieldsOf } from "../../../../kube/objects/managed-fields.ts";
 import {
   Crd,
   hasWebhook,
@@ -50,7 +50,7 @@ export async function rollBack(
     const mayHaveNewObjects = await firstObject(writtenSince, version).then(Boolean, () => true);
     if (mayHaveNewObjects) {
       const next = `keelson crd migrate-storage ${name}`;
-      await finishMetadata(writer, current, () => entriesOf(earlier));
+      await finishMetadata(writer, current, () => managedFieldsOf(earlier));
       return `the earlier CRD was put back, but objects may be stored as ${storageVersionOf(written).name} by now; run ${next}`;
     }
     await writer.patch(
@@ -62,7 +62,7 @@ export async function rollBack(
     );
     if (added.length > 0) current = await replace(writer, current, earlier, timeoutMs);
   }
-  await finishMetadata(writer, current, () => entriesOf(earlier));
+  await finishMetadata(writer, current, () => managedFieldsOf(earlier));
   return "the earlier CRD was put back";
 }
 

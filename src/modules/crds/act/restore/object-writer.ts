@@ -3,7 +3,7 @@
 import { sameJson } from "../../../../formats/json.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { hasCode } from "../../../../kube/errors.ts";
-import { entriesOf } from "../../../../kube/objects/managed-fields.ts";
+import { managedFieldsOf } from "../../../../kube/objects/managed-fields.ts";
 import type { Resource } from "../../../../kube/objects/object.ts";
 import { resourceOf, type Version } from "../../api/crd.ts";
 import { stagingManager, stagingVersion } from "../../api/staging.ts";
@@ -56,7 +56,7 @@ export class ObjectWriter {
   /** A status that someone has written since the object was created is newer than the saved one, and stays. */
   async restoreStatus(item: RestoreItem): Promise<void> {
     const { live, saved } = item;
-    const isWritten = live && entriesOf(live).some(({ subresource }) => subresource === "status");
+    const isWritten = live && managedFieldsOf(live).some(({ subresource }) => subresource === "status");
     if (!isWritten && !sameJson(live?.status, saved.status)) await this.#writeStatus(item);
   }
 

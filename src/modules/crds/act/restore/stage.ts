@@ -3,7 +3,7 @@ import { sameJson } from "../../../../formats/json.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
 import { ignoring } from "../../../../kube/errors.ts";
-import { asPatch, entriesOf } from "../../../../kube/objects/managed-fields.ts";
+import { managedFieldsForPatch, managedFieldsOf } from "../../../../kube/objects/managed-fields.ts";
 import { Crd, type LiveCrd, resourceOf, type Version, versionOf } from "../../api/crd.ts";
 import { staged, stagingManager, stagingRecordOf, stagingVersion, unstaged } from "../../api/staging.ts";
 import { stagedCrd } from "../../decide/restore/requests.ts";
@@ -35,7 +35,10 @@ export async function unstage(client: Client, { name }: RestoreCrd, timeoutMs: n
   await setVersions(writer, name, (now) => staged(now, undefined, record.isNew), timeoutMs);
   await retryingConflicts(10, async () => {
     const real = unstaged(await rereadCrd(client, name));
-    await writer.update(Crd, { ...real, metadata: { ...real.metadata, managedFields: asPatch(entriesOf(real)) } });
+    await writer.update(Crd, {
+      ...real,
+      metadata: { ...real.metadata, managedFields: managedFieldsForPatch(managedFieldsOf(real)) },
+    });
   });
 }
 
@@ -53,9 +56,9 @@ async function forgetStagingVersion(client: Client, crd: LiveCrd): Promise<void>
   const resource = resourceOf(crd, stagingVersion.name);
   await retryingConflicts(10, async () => {
     for (const object of await client.list(resource, { metadataOnly: true })) {
-      const kept = entriesOf(object).filter(({ apiVersion }) => apiVersion !== resource.apiVersion);
-      if (kept.length === entriesOf(object).length) continue;
-      const metadata = { resourceVersion: object.metadata.resourceVersion, managedFields: asPatch(kept) };
+      const kept = managedFieldsOf(object).filter(({ apiVersion }) => apiVersion !== resource.apiVersion);
+      if (kept.length === managedFieldsOf(object).length) continue;
+      const metadata = { resourceVersion: object.metadata.resourceVersion, managedFields: managedFieldsForPatch(kept) };
       await client.patch(resource, object.metadata, "merge", { metadata }).catch(ignoring(404));
     }
   });

@@ -1,7 +1,11 @@
 /** The bodies of a restore's requests. The preflight check sends them as dry runs, and the restore for real. */
 
 import type { JsonObject } from "../../../../formats/json.ts";
-import { asPatch, entriesOf, mergedByWriter } from "../../../../kube/objects/managed-fields.ts";
+import {
+  managedFieldsForPatch,
+  managedFieldsOf,
+  mergeEntriesByManager,
+} from "../../../../kube/objects/managed-fields.ts";
 import { groupOf, type Manifest, type OwnerReference } from "../../../../kube/objects/object.ts";
 import { awaitingAnnotation, originEntryOf, restoringAnnotation } from "../../api/annotations.ts";
 import {
@@ -89,10 +93,12 @@ export function finishPatch(now: CustomObject, item: RestoreItem, written: Writt
   const isLinked = ownerReferencesOf(item, written).length === item.owners.length;
   const { [restoringAnnotation]: restoring, [awaitingAnnotation]: awaiting } = now.metadata.annotations ?? {};
   if (restoring !== uid && (awaiting === uid) !== isLinked) return undefined;
-  const others = entriesOf(now).filter(({ manager }) => manager !== stagingManager);
+  const others = managedFieldsOf(now).filter(({ manager }) => manager !== stagingManager);
   return conditionalPatch(now, {
     annotations: { [restoringAnnotation]: null, [awaitingAnnotation]: isLinked ? null : uid },
-    managedFields: asPatch(mergedByWriter([...(restoring === uid ? savedManagersOf(item) : []), ...others])),
+    managedFields: managedFieldsForPatch(
+      mergeEntriesByManager([...(restoring === uid ? savedManagersOf(item) : []), ...others]),
+    ),
   });
 }
 
@@ -105,7 +111,7 @@ function savedManagersOf({ saved, target, resource }: RestoreItem): JsonObject[]
   if (target && !isWellFormed(asJson(saved), target.version)) return [];
   const versions = target && !hasWebhook(target.crd) ? target.crd.spec.versions : [];
   const known = [resource.apiVersion, ...versions.map(({ name }) => `${groupOf(resource)}/${name}`)];
-  const usable = entriesOf(saved).filter(({ apiVersion }) => known.includes(String(apiVersion)));
+  const usable = managedFieldsOf(saved).filter(({ apiVersion }) => known.includes(String(apiVersion)));
   return [...usable, originEntryOf(saved, resource.apiVersion)];
 }
 

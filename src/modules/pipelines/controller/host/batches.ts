@@ -71,7 +71,7 @@ export class Batches {
       if (instance === undefined) return;
       try {
         for (const _ of steps(instance)) {
-          if (pacer.due) await pacer.giveWay();
+          if (pacer.due) await pacer.yield();
           if (controller.instance !== instance) return;
         }
       } catch (error) {

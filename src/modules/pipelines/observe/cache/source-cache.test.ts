@@ -13,7 +13,7 @@ const onlyNames = { stub: identity, used: identity, spare: identity };
 function relisting() {
   const watches = [];
   const watch = (source, listener) => {
-    const informer = { synced: false, isTelling: false, store: new Store() };
+    const informer = { synced: false, isNotifying: false, store: new Store() };
     const opened = { source, listener, informer, isOpen: true };
     watches.push(opened);
     return { informer, release: () => Object.assign(opened, { isOpen: false }) };
@@ -35,10 +35,10 @@ function relisting() {
     );
     for (const change of informer.store.replace(new Map(objects.map((one) => [keyOf(one.metadata), one])), false)) {
       if (opened.isOpen) listener.onChange(change);
-      informer.isTelling = true;
+      informer.isNotifying = true;
       if (change.object.metadata.name === "a") meanwhile?.();
     }
-    Object.assign(informer, { synced: true, isTelling: false });
+    Object.assign(informer, { synced: true, isNotifying: false });
     if (opened.isOpen) listener.onState();
   };
   return { cache, list, watches };

@@ -111,7 +111,7 @@ export class SourceCache {
 
   /** The store may have changes that readers have not seen. Replacing the watch now would lose those changes. */
   get #isAheadOfReaders(): boolean {
-    return this.#previousStore === undefined && (this.#isNotifying || this.#watch?.informer.isTelling === true);
+    return this.#previousStore === undefined && (this.#isNotifying || this.#watch?.informer.isNotifying === true);
   }
 
   /** A reader needs more than the watch asks for, and the watch can be replaced now. */
@@ -174,7 +174,7 @@ export class SourceCache {
   #watchChanged(): void {
     const { informer } = this.#watch ?? {};
     const previousStore = this.#previousStore;
-    if (previousStore !== undefined && informer?.synced && !informer.isTelling) {
+    if (previousStore !== undefined && informer?.synced && !informer.isNotifying) {
       const objects = informer.store.list();
       const changes = previousStore.replace(new Map(objects.map((object) => [keyOf(object.metadata), object])), false);
       this.#previousStore = undefined;

@@ -5,7 +5,7 @@ import { type IncomingMessage, type OutgoingHttpHeaders, request } from "node:ht
 import type { Socket } from "node:net";
 import type { Readable } from "node:stream";
 import { connect } from "node:tls";
-import { messageOf, textFrom } from "../../../../formats/text.ts";
+import { messageOf, readLimitedText } from "../../../../formats/text.ts";
 import { Deadline, orAbort } from "../../../../kube/async/timing.ts";
 import { Client } from "../../../../kube/client/client.ts";
 import { forwardPort } from "../../../../kube/client/port-forward.ts";
@@ -127,7 +127,7 @@ async function direct(
   const unreadable = (cause: unknown): never => {
     throw new Error(`--certificate-authority: ${messageOf(cause)}`, { cause });
   };
-  const ca = file === undefined ? undefined : await textFrom(createReadStream(file), file).catch(unreadable);
+  const ca = file === undefined ? undefined : await readLimitedText(createReadStream(file), file).catch(unreadable);
   const access = { server, ca, credentials, proxy: proxyFromEnvironment(server, process.env) };
   return async () => {
     try {

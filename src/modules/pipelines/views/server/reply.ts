@@ -48,11 +48,11 @@ export class Reply {
       });
       stall.end();
     }
-    await this.giveWay();
+    await this.yield();
   }
 
-  async giveWay(): Promise<void> {
-    if (this.#pacer.due) await this.#pacer.giveWay();
+  async yield(): Promise<void> {
+    if (this.#pacer.due) await this.#pacer.yield();
   }
 
   end(text = ""): void {

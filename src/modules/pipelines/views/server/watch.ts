@@ -98,7 +98,7 @@ async function sendEvents(reply: Reply, watch: Watch, from: number, signal: Abor
     }
     cursor = change.version;
     const event = eventFor(change, selection);
-    await (event === undefined ? reply.giveWay() : reply.write(line(event.type, format.single(event.entry))));
+    await (event === undefined ? reply.yield() : reply.write(line(event.type, format.single(event.entry))));
   }
   if (!reply.closed.aborted) await bookmark();
 }
