@@ -6,7 +6,7 @@ import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { Crd } from "../api/crd.ts";
 import type { Release } from "../api/helm-ownership.ts";
 import type { InputReader } from "../api/input.ts";
-import { type AdoptionStep, decideAdoption, refuseOwnedByOthers } from "../decide/adopt.ts";
+import { type AdoptionStep, decideAdoption, otherOwnerOf, refuseOwnedByOthers } from "../decide/adopt.ts";
 import { type Checked, exitCodeOf } from "../decide/stop.ts";
 import { deletesOnUninstall, ReleaseRecords } from "../helm/records.ts";
 import { previewRelease } from "../preview/release.ts";
@@ -49,9 +49,11 @@ export async function adopt(client: Client, read: InputReader, options: AdoptOpt
 }
 
 /** A conflict means that the CRD has changed, so the plan is made again from its new state. */
-async function planAgain(client: Client, name: string, { release }: AdoptOptions): Promise<AdoptionStep> {
+async function planAgain(client: Client, name: string, { release, isForced }: AdoptOptions): Promise<AdoptionStep> {
   const live = await client.get(Crd, { name });
   if (live === undefined) throw new Error(`${name} was deleted meanwhile`);
+  const owner = isForced ? undefined : otherOwnerOf(live, release);
+  if (owner) throw new Error(`${name} now belongs to ${owner}; --force takes it all the same`);
   return decideAdoption(live, release);
 }
 

@@ -42,7 +42,7 @@ export function decideAdoption(live: LiveCrd | undefined, release: Release): Ado
   return { action: "adopt", patch: { metadata }, formerRelease: isInRelease ? undefined : releaseOf(live) };
 }
 
-function otherOwnerOf(live: LiveCrd, release: Release): string | undefined {
+export function otherOwnerOf(live: LiveCrd, release: Release): string | undefined {
   const former = releaseOf(live);
   if (former) return sameJson(former, release) ? undefined : `release ${former.namespace}/${former.name}`;
   const keys = Object.keys({ ...live.metadata.labels, ...live.metadata.annotations });
