@@ -1,3 +1,4 @@
+/** The flags that several `keelson crd` subcommands share. */
 import { type Command, InvalidArgumentError, Option } from "commander";
 import { parseName, parseNamespace, parseTimeout } from "../common/flags.ts";
 

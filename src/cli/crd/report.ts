@@ -1,10 +1,17 @@
-import { asData, asMarkdown, asText, type Outcome, type Report } from "../../modules/crds/commands.ts";
+import {
+  type Outcome,
+  type Report,
+  reportAsData,
+  reportAsMarkdown,
+  reportAsText,
+} from "../../modules/crds/commands.ts";
 import { printData, printProgress, printText } from "../common/print.ts";
 import type { ReportFlags, WriteFlags } from "./options.ts";
 
 export function printReport(report: Report, { output }: ReportFlags): void {
-  if (output === "text" || output === "markdown") printText((output === "text" ? asText : asMarkdown)(report));
-  else printData(asData(report), output);
+  if (output === "text" || output === "markdown")
+    printText((output === "text" ? reportAsText : reportAsMarkdown)(report));
+  else printData(reportAsData(report), output);
 }
 
 /** Prints the result of a command that writes, and sets the exit code. */

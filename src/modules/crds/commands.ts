@@ -5,7 +5,7 @@ export { parseWaiver, type Report, type Severity, type Waiver } from "./api/find
 export type { Capabilities, InputFiles, InputReader, RenderContext } from "./api/input.ts";
 export type { Outcome, Overrides } from "./decide/stop.ts";
 export type { ReleaseChoice } from "./helm/release-finder.ts";
-export { reportAsData as asData, reportAsMarkdown as asMarkdown, reportAsText as asText } from "./report/render.ts";
+export { reportAsData, reportAsMarkdown, reportAsText } from "./report/render.ts";
 
 function lazy<Args extends unknown[], Result>(
   load: () => Promise<(...args: Args) => Promise<Result>>,

@@ -89,6 +89,18 @@ export function childrenOf(schema: Schema): (readonly [step: SchemaPath[number],
   return [...Object.entries(schema.properties ?? {}), ...(repeated ? [[each, repeated] as const] : [])];
 }
 
+/** The keywords that hold child schemas, with `change` applied to each child. */
+export function mapChildSchemas(
+  { properties, items, additionalProperties }: Schema,
+  change: (child: Schema) => Schema,
+): Schema {
+  return {
+    properties: properties && Object.fromEntries(Object.entries(properties).map(([key, one]) => [key, change(one)])),
+    items: items && change(items),
+    additionalProperties: isJsonObject(additionalProperties) ? change(additionalProperties) : additionalProperties,
+  };
+}
+
 /** Why the schema is too malformed to walk, if it is. */
 export function schemaProblem(schema: Json | undefined, path: SchemaPath): string | undefined {
   const at = (problem: string): string => `the schema of ${pathText(path) || "the root"} ${problem}`;

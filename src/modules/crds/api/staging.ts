@@ -2,17 +2,13 @@
  * The temporary ("staged") form of a CRD during a restore. The API server drops the status of an object created through
  * a version with a status subresource, and validates it by today's rules. So objects go through a version with neither.
  */
-import { gunzipSync, gzipSync } from "node:zlib";
-import { isJsonObject, type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
-import {
-  fieldSetOf,
-  leafPathsOf,
-  managedFieldsOf,
-  mergeEntriesByManager,
-} from "../../../kube/objects/managed-fields.ts";
+
+import { type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Crd, hasWebhook, schemaOf, type Version, versionOf } from "./crd.ts";
-import type { Schema } from "./schema.ts";
+import { type Schema, mapChildSchemas } from "./schema.ts";
+import { fieldSetOf, leafPathsOf, managedFieldsOf, mergeEntriesByManager } from "../../../kube/objects/managed-fields.ts";
+import { gunzipSync, gzipSync } from "node:zlib";
 
 export const stagingManager = "keelson-restore";
 /** Its name sorts last, so no client takes it for the preferred version. */
@@ -60,18 +56,13 @@ export function stagingFor(crd: Crd, real: Version, needs: StagingNeeds): Versio
 
 /** A schema that prunes, defaults and merges like the given one, but validates little more than types. */
 export function relaxedSchema(schema: Schema, mapKeys: readonly string[] = []): Schema {
-  const { properties, items, additionalProperties } = schema;
+  const listKeys = schema["x-kubernetes-list-map-keys"];
   // The server demands that the keys of a list be required.
   const required = schema.required?.filter((key) => mapKeys.includes(key));
   return {
     ...Object.fromEntries(Object.entries(schema).filter(([keyword]) => !constraintKeywords.test(keyword))),
     required: required?.length ? required : undefined,
-    properties:
-      properties && Object.fromEntries(Object.entries(properties).map(([key, one]) => [key, relaxedSchema(one)])),
-    items: items && relaxedSchema(items, schema["x-kubernetes-list-map-keys"]),
-    additionalProperties: isJsonObject(additionalProperties)
-      ? relaxedSchema(additionalProperties)
-      : additionalProperties,
+    ...mapChildSchemas(schema, (child) => relaxedSchema(child, child === schema.items ? listKeys : [])),
   };
 }
 

@@ -79,13 +79,13 @@ async function decideOnServer(
 ): Promise<{ decided: ScanResult; problem?: string }> {
   if (scanned.undecided.length === 0) return { decided: scanned };
   try {
-    const { invalid, open } = await (await import("./server-validate.ts")).validateOnServer(
+    const { invalid, remaining } = await (await import("./server-validate.ts")).validateOnServer(
       client,
       next,
       scanned.undecided,
     );
     const effects = [...scanned.effects, ...invalid.map((one) => objectEffectOf(one, effectOf(one), options))];
-    return { decided: { ...scanned, effects, undecided: open } };
+    return { decided: { ...scanned, effects, undecided: remaining } };
   } catch (error) {
     return { decided: scanned, problem: messageOf(error) };
   }

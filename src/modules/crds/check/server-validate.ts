@@ -7,7 +7,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { Crd, resourceOf, schemaOf, versionOf } from "../api/crd.ts";
-import type { CelRule, Schema } from "../api/schema.ts";
+import { type CelRule, mapChildSchemas, type Schema } from "../api/schema.ts";
 import type { UndecidedEffect } from "../impact/grade.ts";
 import { awaitEstablished } from "../observe/established.ts";
 import { isTransition, withoutOldSelf } from "../schema/cel/tokens.ts";
@@ -23,13 +23,13 @@ export async function validateOnServer(
   client: Client,
   next: Crd,
   undecided: readonly UndecidedEffect[],
-): Promise<{ invalid: UndecidedEffect[]; open: UndecidedEffect[] }> {
+): Promise<{ invalid: UndecidedEffect[]; remaining: UndecidedEffect[] }> {
   const ruleOf = ({ finding }: UndecidedEffect): CelRule | undefined => finding.probe?.cel?.rule;
   const isDecidable = (effect: UndecidedEffect): boolean => {
     const rule = ruleOf(effect);
     return !(rule?.optionalOldSelf && isTransition(rule));
   };
-  const answer = { invalid: [] as UndecidedEffect[], open: undecided.filter((effect) => !isDecidable(effect)) };
+  const answer = { invalid: [] as UndecidedEffect[], remaining: undecided.filter((effect) => !isDecidable(effect)) };
   const byObject = new Map<JsonObject | undefined, UndecidedEffect[]>();
   for (const effect of undecided.filter(isDecidable))
     byObject.set(effect.object, [...(byObject.get(effect.object) ?? []), effect]);
@@ -80,13 +80,7 @@ function copyOf({ spec }: Crd, tags: ReadonlyMap<CelRule | undefined, string>): 
   const group = `${randomBytes(6).toString("hex")}.check.keelson.dev`;
   const tagged = (schema: Schema): Schema => ({
     ...schema,
-    properties:
-      schema.properties &&
-      Object.fromEntries(Object.entries(schema.properties).map(([key, field]) => [key, tagged(field)])),
-    items: schema.items && tagged(schema.items),
-    additionalProperties: isJsonObject(schema.additionalProperties)
-      ? tagged(schema.additionalProperties)
-      : schema.additionalProperties,
+    ...mapChildSchemas(schema, tagged),
     "x-kubernetes-validations": schema["x-kubernetes-validations"]?.flatMap((rule) =>
       tags.has(rule) ? [{ rule: withoutOldSelf(rule), message: tags.get(rule) }] : [],
     ),
@@ -136,7 +130,7 @@ function verdictOn(
   { path }: UndecidedEffect,
   tag: string | undefined,
   causes: readonly JsonObject[],
-): "fine" | "invalid" | "error" | "open" {
+): "fine" | "invalid" | "error" | "remaining" {
   // The server spells a map's key in two ways, and the root in two more.
   const plain = (field: unknown): string =>
     `${field ?? ""}.`
@@ -149,9 +143,9 @@ function verdictOn(
     const failure = messages.find(({ at, text }) => at === here && text.includes(tag));
     if (failure) return failure.text.includes(`rule: ${tag}`) ? "error" : "invalid";
     // Some other faults keep the server from running any rule.
-    return messages.some(({ text }) => /not checked|cost budget|cost exceeds/.test(text)) ? "open" : "fine";
+    return messages.some(({ text }) => /not checked|cost budget|cost exceeds/.test(text)) ? "remaining" : "fine";
   }
   const others = messages.filter(({ text }) => !/keelson-rule-|not checked/.test(text));
   if (others.some(({ at }) => at.startsWith(here))) return "invalid";
-  return others.some(({ at }) => at === "") ? "open" : "fine";
+  return others.some(({ at }) => at === "") ? "remaining" : "fine";
 }

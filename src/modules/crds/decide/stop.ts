@@ -60,6 +60,31 @@ export function objectionTo({ findings, unverified }: Report, allowed: Overrides
   return undefined;
 }
 
+interface AfterWriting {
+  /** All the findings that arose after the check. */
+  readonly late: Report;
+  /** Those among them that come from reading the objects through the conversion webhook. */
+  readonly ofWebhook: Report;
+  readonly backupFailure: string | undefined;
+}
+
+/** Why a CRD that has been written may not stay. With exit code 1, it is to be rolled back. */
+export function stopAfterWriting(
+  name: string,
+  { late, ofWebhook, backupFailure }: AfterWriting,
+  allowed: Overrides,
+): Stop | undefined {
+  const stop = (code: Stop["code"], why: string): Stop => ({ code, message: `${name} was written, but ${why}.` });
+  // `--allow-data-loss` relies on the backup having the values, so it does not excuse a failed backup.
+  if (backupFailure)
+    return stop(1, `objects that were written meanwhile were not added to the backup: ${backupFailure}`);
+  const advice = "check its address and CA bundle, or give the release that brings it as the input";
+  if (ofWebhook.findings.some(({ rule }) => rule === "webhook-unreachable"))
+    return stop(1, `its conversion webhook does not work; ${advice}`);
+  const objection = objectionTo(late, allowed);
+  return objection && stop(objection.code, objection.message);
+}
+
 /** One stop for all the CRDs that failed after they were written, with the lowest exit code. */
 export function combineStops(stops: readonly Stop[], crdCount: number): Stop | undefined {
   const [worst] = stops.toSorted((a, b) => a.code - b.code);

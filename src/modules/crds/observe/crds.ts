@@ -1,3 +1,4 @@
+/** Reads CRDs from the cluster. */
 import type { Client } from "../../../kube/client/client.ts";
 import { Crd, groupOfCrdName, type LiveCrd } from "../api/crd.ts";
 

@@ -1,3 +1,4 @@
+/** What `keelson crd restore --dry-run` has in place of carrying the plan out. */
 import type { RestoredState } from "../check/restore/comparison.ts";
 import { differingPaths, predictedObject } from "../decide/restore/differences.ts";
 import { type RestorePlan, restoredItems } from "../decide/restore/plan.ts";

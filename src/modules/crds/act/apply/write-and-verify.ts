@@ -11,7 +11,7 @@ import { comesWithRelease } from "../../conversion/check.ts";
 import { dryRunRewrites } from "../../conversion/dry-run-rewrites.ts";
 import { unreadableVersions } from "../../conversion/unreadable-versions.ts";
 import { removedVersions } from "../../decide/managed-fields.ts";
-import { type Overrides, objectionTo, type Stop } from "../../decide/stop.ts";
+import { type Overrides, type Stop, stopAfterWriting } from "../../decide/stop.ts";
 import { conversionChangesIn } from "../../diff/conversion-changes.ts";
 import { awaitEstablished, awaitServed } from "../../observe/established.ts";
 import type { ObjectWatch } from "../../observe/object-watch.ts";
@@ -58,16 +58,10 @@ export async function writeAndVerify(
   progress(`${name} ${isSame ? "unchanged" : "configured"}`);
 
   const concurrent = watch ? await checkWritesAroundUpdate(client, plan, watch, written, options) : mergeReports([]);
-  const unsaved = await save(concurrent).then(() => undefined, messageOf);
-  const converted = await checkWebhook(client, live, written, plan, report, options);
-  const late = mergeReports([concurrent, converted], waivers);
-  const isUnreadable = converted.findings.some(({ rule }) => rule === "webhook-unreachable");
-  // `--allow-data-loss` relies on the backup having the values, so a failed backup stops the command.
-  const notSaved: Stop | undefined = unsaved
-    ? { code: 1, message: `objects that were written meanwhile were not added to the backup: ${unsaved}` }
-    : undefined;
-  const objection = notSaved ?? (isUnreadable ? unreadable : objectionTo(late, options));
-  const stop = objection && { ...objection, message: `${name} was written, but ${objection.message}.` };
+  const backupFailure = await save(concurrent).then(() => undefined, messageOf);
+  const ofWebhook = await checkWebhook(client, live, written, plan, report, options);
+  const late = mergeReports([concurrent, ofWebhook], waivers);
+  const stop = stopAfterWriting(name, { late, ofWebhook, backupFailure }, options);
   if (stop?.code === 1) {
     const state = await rollBack(client, plan, live, written, timeoutMs);
     const failures = state && watch ? await rewriteErasedValues(client, live, watch, concurrent) : [];
@@ -77,8 +71,8 @@ export async function writeAndVerify(
     ];
     return { late, stop: { ...stop, message: lines.join("\n") } };
   }
-  // Since the repair, a client may have applied through a version that goes.
-  const isListable = [report, converted].every(({ unverified }) => unverified.length === 0);
+  // Since the repair, a client may have applied through a version that is now removed.
+  const isListable = [report, ofWebhook].every(({ unverified }) => unverified.length === 0);
   if (isListable && removedVersions(live, next).length > 0) await repairAllObjects(client, written, isStale);
   return { late, stop };
 }
@@ -97,12 +91,6 @@ async function checkWritesAroundUpdate(
     await checkConcurrentWrites(client, plan, watch, lossesOnly, (state) => isWrittenAfter(state, written)),
   );
 }
-
-const unreadable: Stop = {
-  code: 1,
-  message:
-    "its conversion webhook does not work; check its address and CA bundle, or give the release that brings it as the input",
-};
 
 /**
  * Reads the objects through each version. If the webhook could not be tried beforehand, it also dry-runs their
@@ -124,9 +112,9 @@ async function checkWebhook(
     !isAwaited && !sameJson(webhookOf(live)?.clientConfig, webhookOf(written)?.clientConfig) && expectsCa(written);
   const failures = await unreadableVersions(client, written, { readsAll: true, waitsForCa });
   if (isAwaited && failures.length > 0) return { findings: [], unverified: failures.map(asUnverified), lossTokens: {} };
-  const isDryRunDue =
+  const needsRewriteCheck =
     failures.length === 0 && wasUntried && storageVersionOf(live).name !== storageVersionOf(written).name;
-  const rewrites = isDryRunDue ? await dryRunRewrites(client, written, objectLister(client, written)) : undefined;
+  const rewrites = needsRewriteCheck ? await dryRunRewrites(client, written, objectLister(client, written)) : undefined;
   return { findings: failures, unverified: [], ...rewrites, lossTokens: {} };
 }
 

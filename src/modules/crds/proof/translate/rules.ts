@@ -41,7 +41,7 @@ import {
   textOf,
   viewIn,
 } from "./expressions.ts";
-import { both, chosen, decided, negated, type Outcome, unknown } from "./outcome.ts";
+import { both, chosen, decided, negated, type RuleOutcome, unknown } from "./outcome.ts";
 
 type Order = "<" | "==" | ">";
 
@@ -63,7 +63,7 @@ const searches: Readonly<Record<string, (text: string) => string>> = {
   endsWith: (text) => `${RE2JS.quote(text)}$`,
 };
 
-export function outcomeOfRule(rule: CelRule, self: View): Outcome {
+export function outcomeOfRule(rule: CelRule, self: View): RuleOutcome {
   const expr = parsed(rule.rule);
   if (!expr) return unknown(`${identityOf(self)} ${ruleKey(rule)}`, true);
   const scope = new Map([["self", self]]);
@@ -73,17 +73,17 @@ export function outcomeOfRule(rule: CelRule, self: View): Outcome {
   return outcomeOf(expr, scope);
 }
 
-function outcomeOf(expr: Expr | undefined, scope: Scope): Outcome {
+function outcomeOf(expr: Expr | undefined, scope: Scope): RuleOutcome {
   return understood(expr, scope) ?? unknown(textOf(expr, scope), needsOf(expr, scope));
 }
 
 /** Gives an outcome only for what is a boolean, if it is no error. */
-function understood(expr: Expr | undefined, scope: Scope): Outcome | undefined {
+function understood(expr: Expr | undefined, scope: Scope): RuleOutcome | undefined {
   const outcome = translated(expr, scope);
   return outcome && sizeOf(outcome.yes) + sizeOf(outcome.no) <= limits.size ? outcome : undefined;
 }
 
-function translated(expr: Expr | undefined, scope: Scope): Outcome | undefined {
+function translated(expr: Expr | undefined, scope: Scope): RuleOutcome | undefined {
   const [constant, view, call] = [constantIn(expr), viewIn(expr, scope), callIn(expr)];
   if (typeof constant === "boolean") return decided(true, constant);
   if (view) return isAmong(view, [true]);
@@ -95,18 +95,18 @@ function translated(expr: Expr | undefined, scope: Scope): Outcome | undefined {
   return has(viewIn(expr.exprKind.value.operand, scope), expr.exprKind.value.field);
 }
 
-function has(parent: View | undefined, name: string): Outcome | undefined {
+function has(parent: View | undefined, name: string): RuleOutcome | undefined {
   const field = fieldOf(parent, name);
   return presenceOf(parent && field && { parent, field });
 }
 
-function presenceOf(optional: Optional | undefined): Outcome | undefined {
+function presenceOf(optional: Optional | undefined): RuleOutcome | undefined {
   return optional && decided(isSet(optional.parent.location), isSet(optional.field.location));
 }
 
-function outcomeOfCall({ name, args }: Call, scope: Scope): Outcome | undefined {
+function outcomeOfCall({ name, args }: Call, scope: Scope): RuleOutcome | undefined {
   const [left, right, third] = args;
-  const of = (expr: Expr | undefined): Outcome => outcomeOf(expr, scope);
+  const of = (expr: Expr | undefined): RuleOutcome => outcomeOf(expr, scope);
   if (name === "!_") return negated(of(left));
   if (name === "_&&_") return both(args.map(of));
   if (name === "_||_") return negated(both(args.map(of).map(negated)));
@@ -144,14 +144,14 @@ function scalarOf({ schema }: View): string | undefined {
   return type === "integer" || type === "number" ? "number" : type === "boolean" ? type : undefined;
 }
 
-function isAmong(view: View | undefined, choices: readonly (Constant | undefined)[]): Outcome | undefined {
+function isAmong(view: View | undefined, choices: readonly (Constant | undefined)[]): RuleOutcome | undefined {
   if (!view || choices.length === 0) return undefined;
   if (!choices.every((choice) => choice !== undefined) || choices.some((choice) => typeof choice !== scalarOf(view)))
     return undefined;
   return decided(isSet(view.location), passes(view.location, { enum: choices, isExact: true }));
 }
 
-function membership(item: Expr | undefined, list: Expr | undefined, scope: Scope): Outcome | undefined {
+function membership(item: Expr | undefined, list: Expr | undefined, scope: Scope): RuleOutcome | undefined {
   if (list?.exprKind.case === "listExpr")
     return isAmong(viewIn(item, scope), list.exprKind.value.elements.map(constantIn));
   const [range, constant] = [viewIn(list, scope), constantIn(item)];
@@ -170,7 +170,7 @@ function withConstant(
   order: Order,
   constant: Constant | undefined,
   scope: Scope,
-): Outcome | undefined {
+): RuleOutcome | undefined {
   const [view, call] = [viewIn(expr, scope), callIn(expr)];
   if (call?.name === "orValue") return withFallback(call, order, constant, scope);
   if (view && order === "==") return isAmong(view, [constant]);
@@ -195,7 +195,7 @@ function withDuration(
   order: Order,
   other: Expr | undefined,
   scope: Scope,
-): Outcome | undefined {
+): RuleOutcome | undefined {
   const ms = durationIn(other);
   return ms === undefined || order === "==" ? undefined : isBeyond(magnitudeOf(expr, "duration", scope), order, ms);
 }
@@ -216,7 +216,7 @@ function compareCount(
   order: Order,
   count: number,
   scope: Scope,
-): Outcome | undefined {
+): RuleOutcome | undefined {
   if (!conditions || !Number.isInteger(count) || count > limits.count) return undefined;
   const parts = conditions.map((one) => understood(one, scope));
   if (!parts.every((part) => part !== undefined)) return undefined;
@@ -227,13 +227,18 @@ function compareCount(
   );
 }
 
-function isBeyond(location: Location, order: "<" | ">", constant: number): Outcome {
+function isBeyond(location: Location, order: "<" | ">", constant: number): RuleOutcome {
   const test: Test = order === "<" ? { minimum: constant } : { maximum: constant };
   return decided(isSet(location), not(passes(location, { ...test, isExact: true })));
 }
 
 /** As in `self.?field.orValue(1) < 2`. */
-function withFallback({ args }: Call, order: Order, constant: Constant | undefined, scope: Scope): Outcome | undefined {
+function withFallback(
+  { args }: Call,
+  order: Order,
+  constant: Constant | undefined,
+  scope: Scope,
+): RuleOutcome | undefined {
   const [optional, fallback] = [optionalIn(args[0], scope), constantIn(args[1])];
   const presence = presenceOf(optional);
   if (!optional || !presence || constant === undefined || typeof fallback !== typeof constant) return undefined;
@@ -254,7 +259,7 @@ function nounOf(view: View): string | undefined {
 }
 
 /** Gives both spellings of a comparison, such as `a < b` and `b > a`, the same atoms. */
-function compared(left: Expr | undefined, order: Order, right: Expr | undefined, scope: Scope): Outcome {
+function compared(left: Expr | undefined, order: Order, right: Expr | undefined, scope: Scope): RuleOutcome {
   const [first, second] = order === "==" ? [understood(left, scope), understood(right, scope)] : [];
   if (first && second) return chosen(first, second, negated(second));
   const texts = [textOf(left, scope), textOf(right, scope)] as const;
@@ -274,12 +279,12 @@ function compared(left: Expr | undefined, order: Order, right: Expr | undefined,
 }
 
 /** The macros `all` and `exists`. */
-function quantified(expr: Expr, scope: Scope): Outcome | undefined {
+function quantified(expr: Expr, scope: Scope): RuleOutcome | undefined {
   if (expr.exprKind.case !== "comprehensionExpr") return undefined;
   const { iterVar, iterRange, loopStep } = expr.exprKind.value;
   const [range, step] = [viewIn(iterRange, scope), callIn(loopStep)];
   if (!range || (step?.name !== "_&&_" && step?.name !== "_||_")) return undefined;
-  const asAll = step.name === "_&&_" ? (outcome: Outcome): Outcome => outcome : negated;
+  const asAll = step.name === "_&&_" ? (outcome: RuleOutcome): RuleOutcome => outcome : negated;
   const outcome = forAll(range, textOf(expr, scope), (item) =>
     asAll(outcomeOf(step.args[1], new Map(scope).set(iterVar, item))),
   );
@@ -290,7 +295,11 @@ function quantified(expr: Expr, scope: Scope): Outcome | undefined {
  * Translates a quantifier as its body on one item or key, and an unknown for the rest. The first statement about a list
  * picks the item that decides it, and so needs no unknown.
  */
-function forAll(range: View, text: string, outcomeFor: (item: View) => Outcome | undefined): Outcome | undefined {
+function forAll(
+  range: View,
+  text: string,
+  outcomeFor: (item: View) => RuleOutcome | undefined,
+): RuleOutcome | undefined {
   if (range.schema.type === "string" || !nounOf(range)) return undefined;
   const { location } = range;
   const item = viewUnder(range, isMap(range) ? mapKey : each);
@@ -298,7 +307,7 @@ function forAll(range: View, text: string, outcomeFor: (item: View) => Outcome |
   if (!location.isGiven) location.pickedBy ??= text;
   const body = outcomeFor(item);
   if (!body) return undefined;
-  const ifAtLeast = (count: number, { yes, no }: Outcome): Outcome => {
+  const ifAtLeast = (count: number, { yes, no }: RuleOutcome): RuleOutcome => {
     const isThere = hasAtLeast(location, count);
     return { yes: or(not(isThere), yes), no: and(isThere, no) };
   };
