@@ -3,12 +3,17 @@
  * a version with a status subresource, and validates it by today's rules. So objects go through a version with neither.
  */
 
+import { gunzipSync, gzipSync } from "node:zlib";
 import { type JsonObject, parseJson, sameJson, stringifyJson } from "../../../formats/json.ts";
+import {
+  fieldSetOf,
+  leafPathsOf,
+  managedFieldsOf,
+  mergeEntriesByManager,
+} from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { type Crd, hasWebhook, schemaOf, type Version, versionOf } from "./crd.ts";
-import { type Schema, mapChildSchemas } from "./schema.ts";
-import { fieldSetOf, leafPathsOf, managedFieldsOf, mergeEntriesByManager } from "../../../kube/objects/managed-fields.ts";
-import { gunzipSync, gzipSync } from "node:zlib";
+import { mapChildSchemas, type Schema } from "./schema.ts";
 
 export const stagingManager = "keelson-restore";
 /** Its name sorts last, so no client takes it for the preferred version. */
