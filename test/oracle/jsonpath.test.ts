@@ -15,7 +15,7 @@ async function kubectlMatches(objects, path) {
 test.each([
   ["in order", 60, orderedPath, (matches) => matches.map(canonicalJson)],
   ["in any order, where kubectl walks a map", 10, unorderedPath, (matches) => matches.map(canonicalJson).sort()],
-])("paths match what kubectl matches, %s", async (_, paths, anyPath, spell) => {
+])("paths match what kubectl matches, %s", async (_, paths, anyPath, normalize) => {
   let matched = 0;
   for (const [round, path] of draw(anyPath, paths).entries()) {
     const objects = draw(searchable, 20, round + 1).map((data, index) => ({
@@ -36,7 +36,7 @@ test.each([
       }
       if (ours === undefined) expect(theirs, context).toBeUndefined();
       // An index out of range is an error to kubectl, and no match to us.
-      else expect(spell(ours), context).toEqual(spell(theirs ?? []));
+      else expect(normalize(ours), context).toEqual(normalize(theirs ?? []));
       if (theirs?.length > 0) matched += 1;
     }
   }
