@@ -36,31 +36,26 @@ export const watchedKinds: readonly Watched[] = [
   ...new Set(sources.flatMap(({ kind, related = [] }) => [kind, ...related])),
 ];
 
+/** Resolves to the API server's message if the kind is forbidden, and to nothing if it is to be left out silently. */
+async function listSource(
+  { module, kind: { kind }, isMinor, list }: (typeof sources)[number],
+  client: Client,
+  namespace: string | undefined,
+): Promise<ManagedObject[] | string | undefined> {
+  try {
+    return (await list(client, namespace, Date.now())).map(({ object: { metadata }, health, waitsFor }) => {
+      return { module, kind, namespace: metadata.namespace, name: metadata.name, ...health, waitsFor };
+    });
+  } catch (error) {
+    if (hasCode(error, 403)) return isMinor ? undefined : messageOf(error);
+    if (hasCode(error, 404) || (error instanceof UnavailableError && error.reason === "KindNotFound")) return undefined;
+    throw error;
+  }
+}
+
 /** A kind whose CRD is not installed has no objects. Rejects if nothing at all may be read. */
 export async function collectObjects(client: Client, namespace: string | undefined): Promise<Collected> {
-  const found = await Promise.all(
-    sources.map(({ module, kind: { kind }, isMinor, list }) =>
-      list(client, namespace, Date.now()).then(
-        (all) =>
-          all.map(
-            ({ object: { metadata }, health, waitsFor }): ManagedObject => ({
-              module,
-              kind,
-              namespace: metadata.namespace,
-              name: metadata.name,
-              ...health,
-              waitsFor,
-            }),
-          ),
-        (error: unknown) => {
-          if (hasCode(error, 403)) return isMinor ? undefined : messageOf(error);
-          if (hasCode(error, 404) || (error instanceof UnavailableError && error.reason === "KindNotFound"))
-            return undefined;
-          throw error;
-        },
-      ),
-    ),
-  );
+  const found = await Promise.all(sources.map((source) => listSource(source, client, namespace)));
   const forbidden = found.filter((one) => typeof one === "string");
   const lists = found.filter((one) => typeof one === "object");
   if (!sources.some(({ isMinor }, index) => !isMinor && typeof found[index] === "object"))
@@ -70,9 +65,7 @@ export async function collectObjects(client: Client, namespace: string | undefin
   return { objects: withWaitersBelow(lists.flat().sort(byNamespace)), forbidden };
 }
 
-/**
- * Also marks an object as stuck if Events show that its writes loop or are refused, since its status may then be stale.
- */
+/** Also marks an object as stuck if Events show that its writes loop or are refused. Its status may not say so. */
 export async function collectWithStuckWrites(client: Client, namespace: string | undefined): Promise<Collected> {
   const found = await collectObjects(client, namespace);
   // The Events of objects that belong to no namespace are in `default`.
