@@ -173,6 +173,10 @@ export function integerOf(value: Value): bigint | undefined {
   return typeof plain === "bigint" ? plain : plain instanceof Integer ? plain.value : undefined;
 }
 
+export function isNil(value: Value): boolean {
+  return value === null || ((value instanceof GoMap || value instanceof Slice) && value.isNil);
+}
+
 /** What `if` makes of a value: false when it is absent, nil, zero or empty. */
 export function isTrue(value: Value | undefined): boolean {
   if (value === null || value === undefined) return false;

@@ -2,7 +2,7 @@
 import type { Budget } from "../core/budget.ts";
 import { define, type FunctionTable, param, variadic } from "../core/define-function.ts";
 import { type Fault, fault, shown } from "../core/fault.ts";
-import { GoMap, integerOf, Opaque, Slice, type TemplateFunction, typeOf, type Value } from "../core/values.ts";
+import { integerOf, isNil, Opaque, type TemplateFunction, typeOf, type Value } from "../core/values.ts";
 import { deepEqual } from "./collections/deep-equal.ts";
 
 function unwrapInteger(value: Value): Value {
@@ -11,10 +11,6 @@ function unwrapInteger(value: Value): Value {
 
 function incomparable(left: Value, right: Value): Fault {
   return fault`cannot compare ${shown(typeOf(left))} with ${shown(typeOf(right))}`;
-}
-
-function isNil(value: Value): boolean {
-  return value === null || ((value instanceof Slice || value instanceof GoMap) && value.isNil);
 }
 
 function equal(first: Value, second: Value, budget: Budget): boolean {

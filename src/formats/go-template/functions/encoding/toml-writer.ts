@@ -4,7 +4,7 @@ import { type Budget, Writer } from "../../core/budget.ts";
 import type { Bytes } from "../../core/bytes.ts";
 import { fault } from "../../core/fault.ts";
 import { rewrite } from "../../core/runes.ts";
-import { GoMap, Integer, Opaque, Slice, type Value } from "../../core/values.ts";
+import { GoMap, Integer, isNil, Opaque, Slice, type Value } from "../../core/values.ts";
 import { EncodeFault } from "./json-writer.ts";
 
 interface Output {
@@ -20,10 +20,6 @@ export function tomlText(root: Value, budget: Budget): Bytes {
   else if (tablesOf(root) !== undefined) throw new EncodeFault("toml: top-level values must be Go maps or structs");
   else if (!isNil(root)) writeInline(output, root, 0);
   return output.out.finish();
-}
-
-function isNil(value: Value): boolean {
-  return value === null || ((value instanceof GoMap || value instanceof Slice) && value.isNil);
 }
 
 function tableOf(value: Value): GoMap | undefined {
