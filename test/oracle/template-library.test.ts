@@ -9,6 +9,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { parseTemplate, TemplateError } from "../../src/formats/go-template/template.ts";
 import { messageOf } from "../../src/formats/text.ts";
 import { parseGoYaml } from "../../src/formats/yaml/read.ts";
+import { inRepository } from "../../tools/common/paths.ts";
 import { attempt } from "../../tools/common/shell.ts";
 import { packages } from "../../tools/programs/catalog.ts";
 import { program } from "../../tools/programs/install.ts";
@@ -163,4 +164,13 @@ test.each(["ecdsa", "ed25519"])("Helm signs with our %s authority, and we sign w
     expect(new X509Certificate(leaf).checkIssued(issuer)).toBe(true);
     expect(new X509Certificate(leaf).verify(issuer.publicKey)).toBe(true);
   }
+});
+
+test("the built CLI issues a certificate, for which it loads the library and its polyfill in order", async () => {
+  const args = [inRepository("dist/main.js"), "patch", "template", "-"];
+
+  const { stdout, stderr } = await attempt(process.execPath, args, { input: '{{ (genCA "ca" 1).Cert }}' });
+
+  expect(stderr).toBe("");
+  expect(new X509Certificate(stdout).subject).toBe("CN=ca");
 });

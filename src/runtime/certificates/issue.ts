@@ -1,7 +1,6 @@
-import "reflect-metadata";
 import { createPrivateKey, KeyObject, randomBytes, type webcrypto } from "node:crypto";
 import { isIP } from "node:net";
-import * as x509 from "@peculiar/x509";
+import * as x509 from "../../formats/x509-library.ts";
 import { backdateMs, type KeyPair } from "./rotation.ts";
 
 export interface Validity {

@@ -1,8 +1,7 @@
 /** Issues certificates with the fields and extensions that Sprig's have. Import it lazily, as the library is large. */
-import "reflect-metadata";
 import { createPublicKey, type KeyObject, sign, type webcrypto, type X509Certificate } from "node:crypto";
 import { promisify } from "node:util";
-import * as x509 from "@peculiar/x509";
+import * as x509 from "../../../x509-library.ts";
 import { type Bytes, decodeUtf8, toBuffer } from "../../core/bytes.ts";
 import { fault } from "../../core/fault.ts";
 import { element, sequence, tags } from "./der.ts";
