@@ -33,7 +33,7 @@ test("a loop ends with the first run that changes nothing", () => {
 });
 
 test("a loop ends with an edit that leads to another write", () => {
-  expect(afterRun({ ...zeroCounters, repeats: 12, echoes: 12, holds: 9 }, "external", "new")).toMatchObject({
+  expect(afterRun({ ...zeroCounters, repeats: 12, ownWrites: 12, holds: 9 }, "external", "new")).toMatchObject({
     holds: 0,
   });
 });

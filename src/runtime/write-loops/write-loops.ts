@@ -87,12 +87,14 @@ export class WriteLoops {
     clearTimeout(history.expiry);
     const trigger = strongest([
       history.pendingTrigger,
-      ...history.seenChanges.map((seenChanges) => triggerOf(seenChanges, history, metadata.uid)),
+      ...history.seenChanges.map((change) => triggerOf(change, history, metadata.uid)),
     ]);
     const isHeld = trigger === "ownWrite" || trigger === "request" || isContested(history.counters);
     const waitMs = isHeld ? history.heldUntilMs - performance.now() : 0;
     if (waitMs > 0) return waitMs;
-    Object.assign(history, { waker: trigger, woken: "ownWrite", heard: [] });
+    history.trigger = trigger;
+    history.pendingTrigger = "ownWrite";
+    history.seenChanges = [];
     return 0;
   }
 

@@ -6,7 +6,7 @@ import type { Watch } from "../cluster/cluster.ts";
 
 /** Why a watch's cache cannot be trusted yet, or `undefined` if it can. */
 export function watchNotReady(
-  { synced, isNotifying: isNotifying, problem }: Watch["informer"],
+  { synced, isNotifying, problem }: Watch["informer"],
   user: string,
   resource: Resource,
   namespace: string | undefined,
