@@ -1,17 +1,13 @@
 /** What the command line uses of this module. Each command's code is loaded when it is first called. */
 
+import { lazy } from "../../kube/async/lazy.ts";
+
 export { Crd } from "./api/crd.ts";
 export { parseWaiver, type Report, type Severity, type Waiver } from "./api/finding.ts";
 export type { Capabilities, InputFiles, InputReader, RenderContext } from "./api/input.ts";
 export type { Outcome, Overrides } from "./decide/stop.ts";
 export type { ReleaseChoice } from "./helm/release-finder.ts";
 export { reportAsData, reportAsMarkdown, reportAsText } from "./report/render.ts";
-
-function lazy<Args extends unknown[], Result>(
-  load: () => Promise<(...args: Args) => Promise<Result>>,
-): (...args: Args) => Promise<Result> {
-  return async (...args) => (await load())(...args);
-}
 
 export const diffCrds = lazy(async () => (await import("./preview/diff.ts")).diff);
 export const checkCrds = lazy(async () => (await import("./preview/check.ts")).check);
