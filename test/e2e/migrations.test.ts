@@ -5,7 +5,7 @@ import { notesValues } from "../../tools/cluster/commands.ts";
 import { until } from "../../tools/common/wait.ts";
 import { admin, cluster, grant, helm, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { installKeelson, sharedPostgres, withKeelson } from "../support/cluster/installed.ts";
-import { App, upstreamLabels, upstreamRights, watchJobs } from "../support/migrations/app.ts";
+import { App, upstreamLabels, upstreamRules, watchJobs } from "../support/migrations/app.ts";
 
 const postgres = await sharedPostgres(afterAll);
 const image = (version) => `${cluster.images.notes}:${version}`;
@@ -88,7 +88,7 @@ describe.concurrent("migrations with real pods", () => {
 
   test("from another namespace and under upstream's Role, there is one Job, a record and a Ready pod", async (t) => {
     const [home, namespace, database] = [await newNamespace(t), await newNamespace(t), await postgres.newDatabase()];
-    for (const where of [home, namespace]) await grant(where, "keelson", upstreamRights, home);
+    for (const where of [home, namespace]) await grant(where, "keelson", upstreamRules, home);
     const [seen] = await Promise.all([
       watchJobs(t, namespace),
       installKeelson(home, "rbac.create=false", `watchNamespaces={${namespace}}`),

@@ -43,8 +43,8 @@ export function chartRbacSource(): string {
     migrations: rules([...requiredRules, ...optionalRules, ...eventRules]),
     patches: rules([...patches.rbacRules, ...crdRules, ...eventRules]),
     pipelines: rules([...pipelines.requiredRules, ...callerAuthRules, ...crdRules, ...eventRules]),
-    redkey: rules([...redkey.requiredRights, ...eventRules]),
-    redkeyNodes: rules(redkey.nodeRights),
+    redkey: rules([...redkey.requiredRules, ...eventRules]),
+    redkeyNodes: rules(redkey.nodeRules),
     revertRecords: rules(recordRules),
     injectLookups: rules(patches.injectRules),
   };

@@ -1,7 +1,7 @@
 import { networkInterfaces } from "node:os";
 import type { JsonObject } from "../../formats/json.ts";
 import type { Module, OperatorPods } from "../../runtime/manager/module.ts";
-import { requiredRights } from "./api/rbac.ts";
+import { requiredRules } from "./api/rbac.ts";
 import { redkeyController } from "./controller/controller.ts";
 import { evictionWebhook } from "./controller/eviction-webhook.ts";
 import type { Reconciler } from "./controller/reconciler.ts";
@@ -20,7 +20,7 @@ export interface Settings {
 export function redkey({ defaultImage, operator }: Settings): Module {
   return {
     name: "redkey",
-    rbacRules: requiredRights,
+    rbacRules: requiredRules,
     setUp: ({ metrics }) => {
       const reconcilers = new Map<string, Reconciler>();
       const closeAll = (): void => {

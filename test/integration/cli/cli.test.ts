@@ -13,7 +13,7 @@ import {
   writeKubeconfig,
 } from "../../support/cluster/cluster.ts";
 import { keelson, LoggingProcess, onLoopback } from "../../support/common/processes.ts";
-import { App, upstreamRights } from "../../support/migrations/app.ts";
+import { App, upstreamRules } from "../../support/migrations/app.ts";
 
 async function refusal(args, env = {}) {
   const { code, stdout, stderr } = await attempt(keelson[0], [keelson[1], "run", ...onLoopback, ...args], { env });
@@ -72,7 +72,7 @@ describe.concurrent("keelson run", () => {
 
   test("missing RBAC rules are one message that lists them all", async (t) => {
     const namespace = await newNamespace(t);
-    const rules = upstreamRights.map((rule) => ({
+    const rules = upstreamRules.map((rule) => ({
       ...rule,
       verbs: rule.verbs.filter((verb) => verb !== "delete" && verb !== "update"),
     }));
@@ -90,7 +90,7 @@ describe.concurrent("keelson run", () => {
     async (node, t) => {
       const namespace = await newNamespace(t);
       const KUBECONFIG = await writeKubeconfig(t, access, {
-        token: await newAccount(namespace, "operator", upstreamRights),
+        token: await newAccount(namespace, "operator", upstreamRules),
       });
       const command = [
         await program(packages[node]),

@@ -20,7 +20,7 @@ import {
 import { endMigration, migrate } from "../../support/cluster/fake-kubelet.ts";
 import { underChartRole } from "../../support/cluster/operator-under-role.ts";
 import { keelson, startOperator } from "../../support/common/processes.ts";
-import { App, upstreamRights } from "../../support/migrations/app.ts";
+import { App, upstreamRules } from "../../support/migrations/app.ts";
 
 const status = async (namespace, ...args) => {
   const result = await cli(["status", "-n", namespace, ...args]);
@@ -94,7 +94,7 @@ describe.concurrent("keelson status", () => {
       return cli(["status", "-n", namespace, "--kubeconfig", kubeconfig]);
     };
 
-    expect(await as("developer", [...upstreamRights, reads])).toMatchObject({
+    expect(await as("developer", [...upstreamRules, reads])).toMatchObject({
       code: 0,
       stdout: expect.stringContaining("deployment/app"),
       stderr: expect.stringMatching(/Not shown: .*redkeys/),
@@ -125,7 +125,7 @@ describe.concurrent("keelson doctor", () => {
     await grant(
       namespace,
       "keelson",
-      upstreamRights.filter(({ resource }) => resource !== "jobs"),
+      upstreamRules.filter(({ resource }) => resource !== "jobs"),
     );
 
     const { message } = await until("a failure", async () =>

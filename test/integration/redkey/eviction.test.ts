@@ -6,7 +6,7 @@ import { controlledBy } from "../../../src/kube/objects/object.ts";
 import { missingRules } from "../../../src/kube/rbac/access-review.ts";
 import { clusterLabel, componentLabel, Redkey } from "../../../src/modules/redkey/api/kind.ts";
 import { evictableLabel, evictionRequestedAnnotation } from "../../../src/modules/redkey/api/names.ts";
-import { nodeRights } from "../../../src/modules/redkey/api/rbac.ts";
+import { nodeRules } from "../../../src/modules/redkey/api/rbac.ts";
 import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { inRepository } from "../../../tools/common/paths.ts";
 import { attempt, run } from "../../../tools/common/shell.ts";
@@ -122,7 +122,7 @@ describe.concurrent("the eviction webhook", () => {
       expect(answer).toMatch(refusal);
       expect(answer).toContain(`keelson redkey status cache -n ${namespace}`);
       expect(Date.parse(await requested("first"))).toBeGreaterThanOrEqual(beforeMs);
-      expect(await missingRules(admin, nodeRights, undefined, { namespace, name: "keelson" })).toEqual([]);
+      expect(await missingRules(admin, nodeRules, undefined, { namespace, name: "keelson" })).toEqual([]);
 
       const labels = { [evictableLabel]: "true" };
       await admin.patch(Pod, { namespace, name: "first" }, "merge", { metadata: { labels } });

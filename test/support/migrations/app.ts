@@ -14,7 +14,7 @@ import { admin, cluster, eventsOf, type Scenario } from "../cluster/cluster.ts";
 const [read, leases] = [["get", "list", "watch"], { group: "coordination.k8s.io", resource: "leases" }];
 
 /** The Role that OpenFGA's chart gives its own operator. */
-export const upstreamRights: readonly RbacRule[] = [
+export const upstreamRules: readonly RbacRule[] = [
   { group: "apps", resource: "deployments", verbs: read },
   { group: "apps", resource: "deployments/status", verbs: ["patch"] },
   { group: "batch", resource: "jobs", verbs: [...read, "create", "delete", "patch"] },

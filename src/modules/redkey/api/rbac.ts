@@ -4,7 +4,7 @@ const group = "redkey.inditex.dev";
 const read = ["get", "list", "watch"];
 const own = [...read, "create", "patch", "delete"];
 
-export const requiredRights: readonly RbacRule[] = [
+export const requiredRules: readonly RbacRule[] = [
   { group, resource: "redkeys", verbs: read },
   { group, resource: "redkeys/status", verbs: ["patch"] },
   { group, resource: "redkeyconfigs", verbs: [...read, "create", "delete"] },
@@ -23,4 +23,4 @@ export const requiredRights: readonly RbacRule[] = [
 ];
 
 /** Optional and cluster-wide. Watching cordoned nodes reveals a drain even without the eviction webhook. */
-export const nodeRights: readonly RbacRule[] = [{ group: "", resource: "nodes", verbs: ["list", "watch"] }];
+export const nodeRules: readonly RbacRule[] = [{ group: "", resource: "nodes", verbs: ["list", "watch"] }];

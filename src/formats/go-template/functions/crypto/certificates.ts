@@ -49,13 +49,15 @@ interface IssueOptions {
 }
 
 const signingSteps = 5000;
+/** The library encodes hosts slowly and without yielding, so this bounds how long the event loop is blocked. */
+const hostSteps = 100;
 /** What a Go duration can hold. */
 const maxDays = 106_751;
 
 function stringsIn(list: Slice | undefined, what: string, { budget }: CallContext): Bytes[] {
   return (list?.items ?? []).map((item) => {
     if (typeof item !== "string") throw fault`${shown(what)} must be a string, not ${shown(typeOf(item))}`;
-    budget.step(10 + item.length);
+    budget.step(hostSteps + item.length);
     if (!isAscii(item)) throw fault`${shown(what)} must be ASCII, and ${item} is not`;
     return item;
   });
