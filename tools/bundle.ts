@@ -15,6 +15,19 @@ const leanHttp: Plugin = {
   },
 };
 
+/**
+ * tsyringe, which `@peculiar/x509` uses, throws unless `reflect-metadata` has run. Our own imports of that polyfill are
+ * not enough, because esbuild may put tsyringe in a shared chunk that runs before them.
+ */
+const polyfillFirst: Plugin = {
+  name: "polyfill-first",
+  setup(plugin): void {
+    plugin.onLoad({ filter: /[\\/]tsyringe[\\/]dist[\\/]\w+[\\/]index\.js$/ }, async ({ path }) => ({
+      contents: `require("reflect-metadata");\n${await readFile(path, "utf8")}`,
+    }));
+  },
+};
+
 /** Bundles each entry into `folder`, a lone one as `main.js`, with a chunk for each lazy import and the licences and an SBOM of what it contains. */
 export async function bundle(entry: string | Record<string, string>, folder: string): Promise<void> {
   const { metafile } = await build({
@@ -31,7 +44,7 @@ export async function bundle(entry: string | Record<string, string>, folder: str
     minifySyntax: true,
     legalComments: "none",
     metafile: true,
-    plugins: [leanHttp],
+    plugins: [leanHttp, polyfillFirst],
     external: ["pg-native"],
     banner: {
       js: 'import { createRequire as __createRequire } from "node:module"; const require = __createRequire(import.meta.url);',
