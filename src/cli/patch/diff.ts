@@ -16,7 +16,7 @@ export async function diff(name: string | undefined, flags: Flags): Promise<void
   const manifests = await readManifests(filename ?? []);
   await connected(flags, async (client, namespace) => {
     const seen = new Set<string>();
-    for await (const { type, text } of diffPatches(client, { namespace, name, manifests, showSecrets })) {
+    for await (const { type, text } of await diffPatches(client, { namespace, name, manifests, showSecrets })) {
       if (type === "write" || type === "skipped") printText(text);
       else printProgress(type === "failure" ? `keelson: ${text}` : text);
       seen.add(type);

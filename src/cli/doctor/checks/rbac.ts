@@ -1,7 +1,7 @@
 import { messageOf } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { gateClusterRules } from "../../../modules/migrations/commands.ts";
-import { injectClusterRules } from "../../../modules/patches/commands.ts";
+import { injectRules } from "../../../modules/patches/commands.ts";
 import { requiredRules } from "../../../runtime/manager/required-rules.ts";
 import { callerAuthRules, describeMissingRules, type ScopedRules, selfIssuedRules } from "../../../runtime/rbac.ts";
 import { recordRules } from "../../../runtime/targets/revert-records.ts";
@@ -34,7 +34,7 @@ async function rulesFor({ scope, namespace: home }: Install, flags: RunFlags): P
   const servesViews = runs("pipelines") && flags.viewBindAddress !== "off" && webhooksOf(flags) !== undefined;
   return [
     { namespace, rules: runs("patches") || runs("pipelines") ? recordRules : [] },
-    { namespace: undefined, rules: injectClusterRules(flags.injectLookupAccount !== undefined) },
+    { namespace: undefined, rules: flags.injectLookupAccount ? injectRules : [] },
     { namespace: undefined, rules: servesViews ? callerAuthRules : [] },
     ...requiredRules({ modules, scope, namespace, leaderElect, secureMetrics: servesSecureMetrics(flags) }),
     ...(secret === undefined ? [] : selfIssuedRules({ secret, configurations }, namespace)),

@@ -37,7 +37,7 @@ export async function probeFor(
   const namespace = resource.namespaced ? await namespaceFor(client, webhook, home) : undefined;
   if (resource.namespaced && namespace === undefined) return "it selects no namespace";
   if (path === "/redkey-eviction") return () => probeEviction(client, { namespace, name: probeName, annotations });
-  const optIn = path === "/inject" ? await injectProbeAnnotations() : gateProbeAnnotations(webhook);
+  const optIn = path === "/inject" ? injectProbeAnnotations : gateProbeAnnotations(webhook);
   const labels = labelsFor(webhook.objectSelector as LabelSelector | undefined);
   const metadata = { namespace, name: probeName, labels, annotations: { ...annotations, ...optIn } };
   return () => client.create(resource, { metadata }, { dryRun: true });

@@ -12,6 +12,9 @@ export const Patch: Resource<Patch> = {
 /** The field manager of every write except a server-side apply, which has one for each entry. */
 export const fieldManager = "keelson-patch";
 
+/** Holds the patch that the inject webhook applies to the annotated object. */
+export const patchAnnotation = "redhat-cop.redhat.io/patch";
+
 export const revertFinalizer = "keelson.dev/revert";
 /** Added by patch-operator's webhook. We only ever remove it. */
 export const upstreamFinalizer = "patch-controller";

@@ -35,7 +35,8 @@ interface Access extends Kind {
 const rbacGroup = "rbac.authorization.k8s.io";
 const readVerbs = ["get", "list", "watch"];
 
-export function rolePlanner(manifests: readonly Manifest[]): RolePlanner {
+/** Throws if a Patch among `manifests` is malformed. */
+export function planRoles(manifests: readonly Manifest[]): RolePlanner {
   const kinds = new KnownKinds(manifests.map(({ object }) => object));
   const unknown = requirePatchesIn(manifests, "default")
     .flatMap((patch) => parseEntries(patch).valid.flatMap(accessesOf))

@@ -1,7 +1,9 @@
 /** Applies the patch that an object carries in its own annotations. */
+
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { parseTemplateField } from "../api/entry.ts";
 import { Failure } from "../api/failure.ts";
+import { patchAnnotation } from "../api/kind.ts";
 import type { Unstructured } from "../api/object.ts";
 import { type PatchType, patchTypes } from "../api/patch-types.ts";
 import { checkIdentity } from "../decide/apply-in-memory.ts";
@@ -12,7 +14,6 @@ import { converges } from "../plan/plan-entry.ts";
 import { checkFieldNames, predict } from "../plan/predict.ts";
 import { renderPatch } from "../plan/render-patch.ts";
 
-export const patchAnnotation = "redhat-cop.redhat.io/patch";
 const typeAnnotation = "redhat-cop.redhat.io/patch-type";
 
 interface InjectRequest {
@@ -20,7 +21,7 @@ interface InjectRequest {
   readonly isUpdate: boolean;
 }
 
-export interface Injection {
+interface Injection {
   readonly object: Unstructured;
   readonly warnings: readonly string[];
 }

@@ -5,6 +5,7 @@ import type { Client } from "../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { hasCode, ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
+import { keyOf } from "../../../kube/objects/object.ts";
 import { serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
 import type { RecordHeader } from "../../../runtime/targets/revert-records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
@@ -26,11 +27,20 @@ import {
   targetId,
   targetRefOf,
 } from "../api/target.ts";
+import { type Manifest, requirePatchesIn } from "../commands/manifests.ts";
 import { contentOf } from "../decide/content.ts";
 import { type ClusterReader, clusterReader, readTarget } from "../observe/cluster-reader.ts";
 import { changesOf } from "../plan/predict.ts";
-import type { Finding } from "./findings.ts";
+import { describeFinding, type Finding } from "./findings.ts";
 import { previewTarget, type TargetPreview } from "./preview-target.ts";
+
+interface DiffOptions {
+  readonly namespace: string;
+  /** A Patch in the cluster. Without it, the Patches are taken from `manifests`. */
+  readonly name: string | undefined;
+  readonly manifests: readonly Manifest[];
+  readonly showSecrets: boolean;
+}
 
 interface Candidate {
   readonly ref: TargetRef;
@@ -46,7 +56,19 @@ interface DiffContext extends Entries {
 
 const maxAttempts = 6;
 
-export async function* findChanges(patch: Patch, client: Client): AsyncGenerator<Finding> {
+export async function* diffPatches(
+  client: Client,
+  { namespace, name, manifests, showSecrets }: DiffOptions,
+): AsyncGenerator<{ type: Finding["type"]; text: string }> {
+  const live = name === undefined ? undefined : await client.get(Patch, { namespace, name });
+  if (name !== undefined && live === undefined) throw new Error(`there is no Patch ${namespace}/${name}`);
+  for (const patch of live ? [live] : requirePatchesIn(manifests, namespace)) {
+    for await (const finding of findChanges(patch, client))
+      yield { type: finding.type, text: describeFinding(finding, `Patch ${keyOf(patch.metadata)}`, showSecrets) };
+  }
+}
+
+async function* findChanges(patch: Patch, client: Client): AsyncGenerator<Finding> {
   const account = serviceAccountOf(patch);
   // A user who may not read ServiceAccounts may still be allowed to impersonate this one.
   const isMissing = await client.get(ServiceAccount, account).then((found) => !found, ignoring(403));

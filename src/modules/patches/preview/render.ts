@@ -6,10 +6,10 @@ import { type Kind, keyOf, type Resource } from "../../../kube/objects/object.ts
 import type { TargetWriter } from "../act/target-writer.ts";
 import { parseEntries } from "../api/entry.ts";
 import { asFailure, Failure } from "../api/failure.ts";
-import type { Patch } from "../api/kind.ts";
 import type { Unstructured } from "../api/object.ts";
 import type { RenderedPatch } from "../api/patch-types.ts";
 import { describeTarget, matchesRef, selects, targetRefOf } from "../api/target.ts";
+import { isPatch, type Manifest, patchesIn } from "../commands/manifests.ts";
 import { annotationOf, inject } from "../inject/inject.ts";
 import type { ObjectReader } from "../observe/object-reader.ts";
 import { checkFieldNames, predict } from "../plan/predict.ts";
@@ -23,11 +23,9 @@ export interface RenderResult {
   readonly failures: readonly string[];
 }
 
-export async function renderOffline(
-  patches: readonly Patch[],
-  files: readonly JsonObject[],
-  namespace: string,
-): Promise<RenderResult> {
+export async function renderPatches(manifests: readonly Manifest[], namespace: string): Promise<RenderResult> {
+  const patches = patchesIn(manifests, namespace);
+  const files = manifests.filter((manifest) => !isPatch(manifest)).map(({ object }) => object);
   const [notes, failures, touched] = [new Set<string>(), [] as string[], new Set<number>()];
   const objects: Unstructured[] = [];
   const kinds = new KnownKinds(files);
