@@ -3,6 +3,7 @@ import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import manifest from "../package.json" with { type: "json" };
 import { commandTree } from "../src/cli/program.ts";
+import { rules } from "../src/modules/crds/api/finding.ts";
 import { fixesByReason } from "../src/modules/redkey/status/health.ts";
 import { pages, readPage } from "../test/support/docs/pages.ts";
 import { inRepository } from "./common/paths.ts";
@@ -41,6 +42,11 @@ test("every command, flag and npm script that the docs name exists", async () =>
     for (const flag of words.filter((word) => /^--?\w/.test(word))) expect(known, call).toContain(flag.split("=")[0]);
   }
   for (const [, name] of text.matchAll(/npm run ([\w:]+)/g)) expect(Object.keys(manifest.scripts)).toContain(name);
+});
+
+test("the docs describe every rule of keelson crd", async () => {
+  const page = await readPage("docs/crd-rules.md");
+  expect(Object.keys(rules).filter((rule) => !page.includes(`\`${rule}\``))).toEqual([]);
 });
 
 test("status has a fix for each reason for which the docs say that a Redkey stops", async () => {

@@ -59,7 +59,7 @@ describe.concurrent("safety checks", () => {
     await expect(clusterClient.configSet(node, [["maxmemory", "1gb"]], cluster.session)).rejects.toThrow("leader");
 
     expect((await clusterClient.observe([node], cluster.session)).get(node.name)).toMatchObject({
-      node: { members: before[0]?.members, maxBytes: 0 },
+      node: { members: before[0]?.members, maxmemoryBytes: 0 },
     });
   });
 });

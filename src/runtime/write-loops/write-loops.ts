@@ -1,3 +1,4 @@
+/** Delays, or holds, the reconciles of an object whose writes loop. detect.ts decides what counts as a loop. */
 import { backoffMs } from "../../kube/async/timing.ts";
 import type { Change } from "../../kube/cache/store.ts";
 import type { Write } from "../../kube/client/client.ts";
@@ -31,7 +32,7 @@ interface SeenChange {
 
 interface WriteHistory {
   counters: LoopCounters;
-  /** Of the last run that wrote. The writes themselves are kept only from the second such run on. */
+  /** The versions that the last writing reconcile left. The writes themselves are kept only from the second such run on. */
   versions: readonly { readonly uid: string | undefined; readonly version: string | undefined }[];
   writes: readonly Write[];
   /** Since the last run began. A change can arrive before the answer to the write that made it, so it is judged later. */
@@ -45,9 +46,9 @@ interface WriteHistory {
 }
 
 /** An object that nothing triggers for this long is in no loop. */
-const pauseMs = 1000;
+const idleAfterMs = 1000;
 /** A write that changes nothing wakes nobody, so it loops only if the controller asks to run again at once. */
-const atOnceMs = 10;
+const immediateRequeueMs = 10;
 const firstHoldMs = 1000;
 /** While another writer keeps undoing ours, the delay applies to real edits too, so it is kept short. */
 const longestContestedHoldMs = 30_000;
@@ -109,11 +110,11 @@ export class WriteLoops {
     if (counters.holds < history.counters.holds) history.heldUntilMs = 0;
     history.counters = counters;
     history.requeueAfterMs = result?.do === "runAgain" ? result.afterMs : Number.POSITIVE_INFINITY;
-    if (history.requeueAfterMs < pauseMs) history.pendingTrigger = strongest([history.pendingTrigger, "request"]);
+    if (history.requeueAfterMs < idleAfterMs) history.pendingTrigger = strongest([history.pendingTrigger, "request"]);
     if (effect === "none") return undefined;
     history.versions = writes.map(({ uid, result }) => ({ uid, version: result?.metadata.resourceVersion }));
     history.writes = isFirst ? [] : [...writes];
-    if (history.requeueAfterMs < pauseMs && mustHonourRequeueDelay(counters))
+    if (history.requeueAfterMs < idleAfterMs && mustHonourRequeueDelay(counters))
       history.heldUntilMs = performance.now() + history.requeueAfterMs;
     if (counters.holds === 0) return undefined;
     const maxMs = Math.min(
@@ -135,7 +136,7 @@ export class WriteLoops {
       history.pendingTrigger !== "ownWrite"
     )
       return;
-    history.expiry = setTimeout(() => this.forget(key), pauseMs).unref();
+    history.expiry = setTimeout(() => this.forget(key), idleAfterMs).unref();
   }
 
   forget(key: string): void {
@@ -172,6 +173,6 @@ function triggerOf({ uid, version, isSideEffect }: SeenChange, { versions }: Wri
 function effectOf(writes: readonly Write[], history: WriteHistory): WriteComparison {
   const hasChanged = ({ uid, result }: Write): boolean =>
     !history.versions.some((one) => one.uid === uid && one.version === result?.metadata.resourceVersion);
-  const isBusy = writes.length > 0 && history.requeueAfterMs < atOnceMs && history.trigger === "request";
+  const isBusy = writes.length > 0 && history.requeueAfterMs < immediateRequeueMs && history.trigger === "request";
   return isBusy || writes.some(hasChanged) ? compareWrites(history.writes, writes) : "none";
 }

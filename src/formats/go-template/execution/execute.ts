@@ -70,7 +70,7 @@ function print(frame: Frame, value: MaybeValue): void {
   const missingMark = render.missing?.markIn(value);
   if (missingMark !== undefined && writer === render.output)
     throw fault`prints a value that is missing (<no value>); correct the key, or use default, with or if`;
-  if (missingMark !== undefined && render.missingMarks.get(writer) !== "garbled")
+  if (missingMark !== undefined && render.missingMarks.get(writer) !== "corruptText")
     render.missingMarks.set(writer, missingMark);
   if (typeof value === "string" && nullWord.test(value)) render.printedNullWord = true;
   write(frame, value === undefined ? noValue : printValue(value, render.budget));

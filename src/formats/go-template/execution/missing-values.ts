@@ -7,15 +7,15 @@ import type { Budget } from "../core/budget.ts";
 import type { Bytes } from "../core/bytes.ts";
 import { GoMap, noValue, Slice, type Value } from "../core/values.ts";
 
-/** `null` is how JSON and YAML spell a missing value, so a checksum of it is valid. Any other text is `garbled`. */
-export type MissingMark = "null" | "garbled";
+/** `null` is how JSON and YAML spell a missing value, so a checksum of it is valid. Any other text is `corruptText`. */
+export type MissingMark = "null" | "corruptText";
 
 const serializers = /^(?:mustTo|to)(?:Json|PrettyJson|RawJson|Yaml|Toml)$/;
 const printers = /^(?:print|printf|println|toString|quote|squote|html|js|urlquery)$/;
 const builders = /^(?:dict|set|list|tuple|append|push|prepend|mustAppend|mustPush|mustPrepend)$/;
 const digests = /sum$/;
 
-/** These return an argument, with something new in it. */
+/** Whether the function mutates an argument and returns it. */
 export function changesInPlace(name: Bytes): boolean {
   return name === "set" || /^(?:mustM|m)erge/.test(name);
 }
@@ -41,7 +41,7 @@ export class MissingValues {
 
   /** What printing `value` would show of a missing value. */
   markIn(value: Value | undefined): MissingMark | undefined {
-    if (value === undefined) return "garbled";
+    if (value === undefined) return "corruptText";
     return this.#isClean ? undefined : this.#search(value, false, 0);
   }
 
@@ -73,7 +73,7 @@ export class MissingValues {
   }
 
   #markOfText({ name, args, lacksArgument, literals }: Call, result: Bytes): MissingMark | undefined {
-    if (lacksArgument && printers.test(name)) return "garbled";
+    if (lacksArgument && printers.test(name)) return "corruptText";
     const [first] = args;
     const isNil = lacksArgument || ((first instanceof Slice || first instanceof GoMap) && first.isNil);
     if (isNil && serializers.test(name)) return "null";
@@ -82,7 +82,7 @@ export class MissingValues {
     if (literals.some((literal) => literal !== undefined && hasMarker(literal)) && !hasMarker(result)) return undefined;
     const prints = printers.test(name) || serializers.test(name);
     const marks = args.map((arg) => (prints ? this.markIn(arg) : this.#markOfArgument(arg)));
-    if (marks.includes("garbled")) return "garbled";
+    if (marks.includes("corruptText")) return "corruptText";
     return marks.includes("null") && !digests.test(name) ? "null" : undefined;
   }
 
@@ -100,7 +100,7 @@ export class MissingValues {
     if (value === null) return nilIsMissing ? "null" : undefined;
     if (typeof value === "string") {
       this.#budget.scan(value.length);
-      return this.#texts.get(value) ?? (this.#texts.size > 0 && hasMarker(value) ? "garbled" : undefined);
+      return this.#texts.get(value) ?? (this.#texts.size > 0 && hasMarker(value) ? "corruptText" : undefined);
     }
     if (!(value instanceof Slice || value instanceof GoMap)) return undefined;
     this.#budget.visit(depth);

@@ -1,4 +1,4 @@
-/** Sprig's defaults, tests and reflection. What it calls empty is what `if` takes for false. */
+/** Sprig's defaults, tests and reflection. A value is `empty` if `if` treats it as false. */
 import type { Budget } from "../core/budget.ts";
 import {
   define,

@@ -59,10 +59,15 @@ test.each([
 
 describe("maxmemory", () => {
   test.each([
-    ["is derived for a server that has none", limited, { maxBytes: 0 }, 40],
-    ["is the config's own if that fits", { ...limited, config: "maxmemory 60mb" }, { maxBytes: 0 }, 60],
-    ["goes back to the config's own after a move", { config: "maxmemory 60mb" }, { maxBytes: 75 * mebibyte }, 60],
-    ["is never lowered so that keys are evicted", limited, { maxBytes: 0, evicts: true, usedBytes: 50 * mebibyte }, 50],
+    ["is derived for a server that has none", limited, { maxmemoryBytes: 0 }, 40],
+    ["is the config's own if that fits", { ...limited, config: "maxmemory 60mb" }, { maxmemoryBytes: 0 }, 60],
+    ["goes back to the config's own after a move", { config: "maxmemory 60mb" }, { maxmemoryBytes: 75 * mebibyte }, 60],
+    [
+      "is never lowered so that keys are evicted",
+      limited,
+      { maxmemoryBytes: 0, evicts: true, usedBytes: 50 * mebibyte },
+      50,
+    ],
   ])("%s", (_, spec, server, mebibytes) => {
     expect(settingsOf(withServer(snapshotOf(spec), "db-0", server), "db-0")).toEqual({
       maxmemory: `${mebibytes * mebibyte}`,
@@ -80,7 +85,7 @@ describe("maxmemory", () => {
 
   test("is set though the revision is refused", () => {
     const { actions, refusal } = decide(
-      observedDuring(withServer(snapshotOf(limited), "db-0", { maxBytes: 0 }), { config: "port 1" }),
+      observedDuring(withServer(snapshotOf(limited), "db-0", { maxmemoryBytes: 0 }), { config: "port 1" }),
     );
     expect([refusal.reason, actions]).toMatchObject([
       "InvalidSpec",
@@ -329,7 +334,7 @@ test.each([
 });
 
 test("a running Redkey whose maxmemory would now be refused gets a lower one, and is not blocked", () => {
-  const snapshot = withServer(snapshotOf(limited), "db-0", { maxBytes: 90 * mebibyte });
+  const snapshot = withServer(snapshotOf(limited), "db-0", { maxmemoryBytes: 90 * mebibyte });
   const active = { ...snapshot.active, spec: { ...snapshot.active.spec, redisConfig: "maxmemory 90mb" } };
   const earlier = { ...snapshot, active, revisions: [active] };
   expect([decide(observedFrom(earlier)).refusal, settingsOf(earlier, "db-0")]).toEqual([

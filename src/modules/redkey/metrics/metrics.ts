@@ -21,7 +21,7 @@ interface State {
 
 const phases = ["Ready", "Degraded", "Configuring", "Error"];
 const configPhases = ["Pending", "InProgress", "Superseded", "Applied"];
-const idle = ["", "Ready", "Error"];
+const statusesWithNoOperation = ["", "Ready", "Error"];
 
 export class RedkeyMetrics {
   readonly servers: ServerGauges;
@@ -135,7 +135,11 @@ export class RedkeyMetrics {
       conditions,
       lastLoss,
       configPhase: active && phaseOf(active),
-      operation: goesOn ? running : idle.includes(status) ? undefined : { name: status, revision, sinceMs: nowMs },
+      operation: goesOn
+        ? running
+        : statusesWithNoOperation.includes(status)
+          ? undefined
+          : { name: status, revision, sinceMs: nowMs },
     });
   }
 

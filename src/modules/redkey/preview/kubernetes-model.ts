@@ -155,9 +155,13 @@ export class KubernetesModel {
     this.#pods.set(ordinal, { apiVersion: "v1", kind: "Pod", metadata, spec, status } as unknown as Pod);
 
     const conf = this.#objects.configMap?.data?.[confKey] ?? "";
-    const maxBytes = maxmemoryFor(conf, memoryLimitOf(spec));
+    const maxmemoryBytes = maxmemoryFor(conf, memoryLimitOf(spec));
     const evicts = valueIn(conf, "maxmemory-policy")?.startsWith("allkeys-") === true;
     const start = { password, evicts, isAppendOnly: isAppendOnly(conf), save: valueIn(conf, "save") ?? "default" };
-    this.#servers.start(name, { ...start, maxBytes: Number.isFinite(maxBytes) ? maxBytes : 0 }, nodes[name]);
+    this.#servers.start(
+      name,
+      { ...start, maxmemoryBytes: Number.isFinite(maxmemoryBytes) ? maxmemoryBytes : 0 },
+      nodes[name],
+    );
   }
 }

@@ -99,6 +99,13 @@ test.each([
   expect(previewOf(before, edit, 30 * 2 ** 20)).toMatchObject({ steps: [], refusal: expect.stringContaining(cause) });
 });
 
+test.each([
+  [23, undefined],
+  [25, expect.stringContaining("with a maxmemory of 40 MiB")],
+])("a scale-in may fill 90%% of maxmemory, and no more: from three shards of %i MiB", (mebibytes, refusal) => {
+  expect(previewOf(limit("96Mi"), { primaries: 2 }, mebibytes * 2 ** 20).refusal).toEqual(refusal);
+});
+
 test("fewer and larger servers are made larger first", () => {
   const { steps, refusal, unverified } = previewOf(limit("96Mi"), { primaries: 1, ...limit("512Mi") }, 30 * 2 ** 20);
   expect([refusal, unverified, steps[0]]).toEqual([undefined, undefined, "add 1 pod"]);

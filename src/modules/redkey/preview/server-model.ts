@@ -19,11 +19,11 @@ interface Server {
   dataBytes: number;
   state: Pick<
     ServerState,
-    "runId" | "version" | "maxBytes" | "isAppendOnly" | "masterauth" | "passwordHashes" | "evicts" | "config"
+    "runId" | "version" | "maxmemoryBytes" | "isAppendOnly" | "masterauth" | "passwordHashes" | "evicts" | "config"
   >;
 }
 
-export type ServerStart = Pick<ServerState, "maxBytes" | "isAppendOnly" | "evicts"> & {
+export type ServerStart = Pick<ServerState, "maxmemoryBytes" | "isAppendOnly" | "evicts"> & {
   readonly password: string | undefined;
   readonly save: string;
 };
@@ -76,7 +76,7 @@ export class ServerModel {
           follows === undefined
             ? undefined
             : ({ isSynced: true, offset: 0, copy: "followed", host: follows, port: clientPort } as const);
-        const both = { keys, usedBytes: primary.dataBytes, maxBytes: state.maxBytes, replication };
+        const both = { keys, usedBytes: primary.dataBytes, maxmemoryBytes: state.maxmemoryBytes, replication };
         const idle = { isLoading: false, isRewriting: false, isSnapshotting: false, engine: "Redis" } as const;
         const own = isMember ? members : [lines.get(pod) as Member];
         const node = { ...both, id, members: own, openSlots: [], runningMigrations: 0, moves: "pipelined" } as const;
@@ -134,10 +134,11 @@ export class ServerModel {
     const server = this.#at(pod);
     const { state } = server;
     const { maxmemory, appendonly, save = state.config.save } = Object.fromEntries(pairs);
-    const maxBytes = maxmemory === undefined ? state.maxBytes : (maxmemoryIn(`maxmemory ${maxmemory}`) ?? 0);
+    const maxmemoryBytes =
+      maxmemory === undefined ? state.maxmemoryBytes : (maxmemoryIn(`maxmemory ${maxmemory}`) ?? 0);
     server.state = {
       ...state,
-      maxBytes: Number.isFinite(maxBytes) ? maxBytes : 0,
+      maxmemoryBytes: Number.isFinite(maxmemoryBytes) ? maxmemoryBytes : 0,
       isAppendOnly: appendonly === undefined ? state.isAppendOnly : appendonly.toLowerCase() === "yes",
       config: { ...state.config, save },
     };

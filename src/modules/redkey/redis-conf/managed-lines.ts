@@ -18,8 +18,8 @@ const heading = "# Keelson sets the rest, and changes it while a server runs.\n"
 export const closedSyncGateDelay = "2147483647";
 
 /**
- * `conf` has no password lines. `isHandingOver`: a standalone server is moving between pods, and the one that starts must
- * take no write, as it is about to drop its keys for the other's.
+ * `conf` has no password lines. `isHandingOver`: a standalone server is moving between pods, and the new pod must
+ * take no write, because it is about to replace its keys with the old pod's.
  */
 export function withManagedLines(
   conf: string,
@@ -27,10 +27,10 @@ export function withManagedLines(
   limitBytes: number | undefined,
   isHandingOver: boolean,
 ): string {
-  const maxBytes = maxmemoryFor(conf, limitBytes);
+  const maxmemoryBytes = maxmemoryFor(conf, limitBytes);
   const isGated = isEphemeral(spec) || !isAppendOnly(conf) || isHandingOver;
   const lines = [
-    limitBytes !== undefined && maxBytes !== maxmemoryIn(conf) && `maxmemory ${maxBytes}`,
+    limitBytes !== undefined && maxmemoryBytes !== maxmemoryIn(conf) && `maxmemory ${maxmemoryBytes}`,
     isGated && `repl-diskless-sync yes\nrepl-diskless-sync-delay ${closedSyncGateDelay}`,
     isGated && valueIn(conf, "repl-diskless-sync-max-replicas") && "repl-diskless-sync-max-replicas 0",
     isGated && (spec.replicasPerPrimary || isHandingOver) && "min-replicas-to-write 1",

@@ -6,9 +6,9 @@ import { valueIn } from "./change.ts";
 
 export interface MemoryShares {
   /** Half of what the process leaves. The other half is for a fork's copied pages and for replication. */
-  readonly maxBytes: number;
+  readonly maxmemoryBytes: number;
   readonly replicaBufferBytes: number;
-  /** It counts against `maxBytes`, and Valkey's own 10 MiB could fill a small server that has no keys. */
+  /** It counts against `maxmemoryBytes`, and Valkey's own 10 MiB could fill a small server that has no keys. */
   readonly backlogBytes: number;
   /** The highest maxmemory that the limit can hold, with no room for a fork. */
   readonly ceilingBytes: number;
@@ -26,7 +26,7 @@ export function memoryLimitOf({ containers, resources }: PodSpec): number | unde
 export function sharesOf(limitBytes: number): MemoryShares {
   const roomBytes = limitBytes - Math.min(16 * mebibyte, limitBytes / 4);
   return {
-    maxBytes: Math.floor(roomBytes / 2),
+    maxmemoryBytes: Math.floor(roomBytes / 2),
     replicaBufferBytes: Math.floor(roomBytes / 4),
     backlogBytes: Math.floor(roomBytes / 16),
     ceilingBytes: Math.floor(Math.min(roomBytes, limitBytes * 0.875)),
@@ -43,8 +43,8 @@ export function maxmemoryIn(conf: string): number | undefined {
 export function maxmemoryFor(conf: string, limitBytes: number | undefined): number {
   const asked = maxmemoryIn(conf);
   if (limitBytes === undefined) return asked ?? Number.POSITIVE_INFINITY;
-  const { maxBytes, ceilingBytes } = sharesOf(limitBytes);
-  return asked !== undefined && asked <= ceilingBytes ? asked : maxBytes;
+  const { maxmemoryBytes, ceilingBytes } = sharesOf(limitBytes);
+  return asked !== undefined && asked <= ceilingBytes ? asked : maxmemoryBytes;
 }
 
 export function inMebibytes(bytes: number): string {

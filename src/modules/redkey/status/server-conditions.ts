@@ -100,14 +100,14 @@ function writableCondition(servers: readonly ReachablePod[], hasReplicas: boolea
     );
   const full = servers.find(isFull);
   if (full === undefined) return condition("Writable", true, "TakesWrites");
-  const message = `${full.name} is at its maxmemory of ${inMebibytes(full.server.maxBytes)}, where it refuses writes`;
+  const message = `${full.name} is at its maxmemory of ${inMebibytes(full.server.maxmemoryBytes)}, where it refuses writes`;
   return notWritable("MemoryFull", message);
 }
 
 /** A pending write counts against maxmemory too, so a full server stays a little below the limit. */
-function isFull({ server: { replication, evicts, usedBytes, maxBytes } }: ReachablePod): boolean {
-  const slackBytes = Math.min(maxBytes / 10, Math.max(4 * 2 ** 20, maxBytes / 100));
-  return !replication && !evicts && maxBytes > 0 && usedBytes >= maxBytes - slackBytes;
+function isFull({ server: { replication, evicts, usedBytes, maxmemoryBytes } }: ReachablePod): boolean {
+  const slackBytes = Math.min(maxmemoryBytes / 10, Math.max(4 * 2 ** 20, maxmemoryBytes / 100));
+  return !replication && !evicts && maxmemoryBytes > 0 && usedBytes >= maxmemoryBytes - slackBytes;
 }
 
 /** It is no part of `Healthy`. An older server may be unable to copy a newer one, which then shows as out of sync. */

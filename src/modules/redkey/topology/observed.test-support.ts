@@ -34,7 +34,7 @@ export function observedOf(fixtures: readonly PodFixture[], size = fixtures.leng
       openSlots: [],
       keys: 0,
       usedBytes: 0,
-      maxBytes: 0,
+      maxmemoryBytes: 0,
       replication: fixture.follows === undefined ? undefined : { isSynced: true, offset: 0, copy: "followed" as const },
       runningMigrations: 0,
       moves: "pipelined" as const,

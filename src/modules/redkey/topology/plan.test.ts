@@ -148,13 +148,13 @@ describe("scaling", () => {
     [
       "a move may fill its target",
       "2x0",
-      [nonEmpty, { node: { usedBytes: 100, maxBytes: 600 } }],
+      [nonEmpty, { node: { usedBytes: 100, maxmemoryBytes: 600 } }],
       "move 0>1:8192-16383",
     ],
     [
       "a move may not overflow",
       "2x0",
-      [nonEmpty, { node: { usedBytes: 100, maxBytes: 599 } }],
+      [nonEmpty, { node: { usedBytes: 100, maxmemoryBytes: 599 } }],
       "refuse InsufficientMemory",
     ],
     ["a leaving primary fails over", "1x0", [of(1), all], "failover 0"],
@@ -264,7 +264,7 @@ describe("placement", () =>
     ],
   ]));
 
-const filled = (usedBytes, maxBytes) => ({ node: { usedBytes, maxBytes, keys: usedBytes > 2 ? 1 : 0 } });
+const filled = (usedBytes, maxmemoryBytes) => ({ node: { usedBytes, maxmemoryBytes, keys: usedBytes > 2 ? 1 : 0 } });
 const old = (fixture: PodFixture = {}) => ({ ...fixture, isOld: true });
 
 describe("outdated pods outside an upgrade", () => check([["are left alone", "1x1", [old(all), old(of(0))], "done"]]));

@@ -1,13 +1,13 @@
 /** The cluster planner: ordered lists of rules, of which the first that has a step wins. It is pure. */
 import { topologyHealthOf } from "./health.ts";
-import { type ClusterState, clusterStateOf, isOwner, namesOf } from "./model/cluster-state.ts";
+import { type ClusterState, clusterStateOf, isSlotOwner, namesOf } from "./model/cluster-state.ts";
 import { findDisagreement } from "./model/gossip.ts";
 import type { Goal, ObservedCluster, Plan } from "./model/types.ts";
 import { awaitEvacuation, evacuate, scaleBackToDeletedOwners } from "./rules/evacuation.ts";
 import { giveUpLostOwner, replaceRestartedPrimary, takeOver } from "./rules/lost-primaries.ts";
 import { correctOwnAddresses, forgetStaleMembers, meet, resetNodesFromOldVolumes } from "./rules/membership.ts";
 import { awaitMigrations, closeOpenSlots, finishOpenSlots, rebuildMarkedReplica } from "./rules/open-slots.ts";
-import { recycleBlankPods, upgradeByFailover } from "./rules/pod-replacement.ts";
+import { replaceEmptyPods, upgradeByFailover } from "./rules/pod-replacement.ts";
 import { awaitMembers, awaitNewPods, dropUnusedPods, growStatefulSet } from "./rules/pods.ts";
 import { awaitPodTermination, forgetLeavingNodes, resetLeavingNodes, shrinkStatefulSet } from "./rules/removal.ts";
 import { attachReplicas, awaitSync, spreadReplicas } from "./rules/replicas.ts";
@@ -28,7 +28,7 @@ const repairRules: readonly Rule[] = [
   awaitNewPods,
   awaitMigrations,
   resetNodesFromOldVolumes,
-  recycleBlankPods,
+  replaceEmptyPods,
   meet,
   giveUpLostOwner,
   formCluster,
@@ -67,7 +67,7 @@ const drainRules: readonly Rule[] = [
   awaitKeyDeletion,
   attachReplicas,
   awaitSync,
-  (cluster) => (cluster.leaving.some(isOwner) ? undefined : firstMatch(removalRules, cluster)),
+  (cluster) => (cluster.leaving.some(isSlotOwner) ? undefined : firstMatch(removalRules, cluster)),
   awaitEviction,
 ];
 

@@ -1,4 +1,4 @@
-import { clusterStateOf, isOwner } from "./model/cluster-state.ts";
+import { clusterStateOf, isSlotOwner } from "./model/cluster-state.ts";
 import type { Goal, ObservedCluster, Plan } from "./model/types.ts";
 
 export interface UpgradeProgress {
@@ -19,6 +19,6 @@ export function upgradeProgressOf(goal: Goal, observed: ObservedCluster, { step,
   const isDraining = step.do === "move" || owners.length > goal.primaries;
   if (isRolling && isDraining) return at("DrainingNode", left - 1);
   if (isRolling) return left === owners.length ? at("AddingExtraNode", goal.primaries - 1) : at("RollingUpdate", left);
-  if (!leaving.some(isOwner)) return at("RemovingExtraNode", 0);
+  if (!leaving.some(isSlotOwner)) return at("RemovingExtraNode", 0);
   return at(isDraining ? "MovingLastSlots" : "RollingUpdate", 0);
 }

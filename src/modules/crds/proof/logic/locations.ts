@@ -19,7 +19,7 @@ import { fits, type Test } from "./fits.ts";
 import { celFormatOf } from "./formats.ts";
 import { type Atom, and, atomic, type Formula, not } from "./formula.ts";
 
-/** The key of the one entry of a map that `each` stands for. */
+/** In a path such as `labels[*]`, `each` is the value of any one entry of the map, and this is that entry's key. */
 export const mapKey = Symbol("its key");
 export type Step = string | typeof each | typeof mapKey;
 

@@ -61,7 +61,7 @@ export const overrideKeys = [
   "migration-after-command",
   "migration-after-args",
 ] as const;
-/** Under `keelson.dev`, for both profiles. */
+/** Annotations that are always under `keelson.dev`, in both profiles. A new annotation goes here. */
 export const sharedKeys = [
   "migration-env",
   "migration-exclude-containers",

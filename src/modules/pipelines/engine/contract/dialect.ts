@@ -1,4 +1,7 @@
-/** Every difference between the three dialects. Other code reads these flags, and never a dialect's name. */
+/**
+ * Every difference between the three dialects of Δ-controller's language: `legacy` is its v0.1, `classic` its master branch,
+ * and `successor` the rewrite that followed. Other code reads these flags, and never a dialect's name.
+ */
 import { isJsonObject, type Json } from "../../../../formats/json.ts";
 
 export interface Dialect {

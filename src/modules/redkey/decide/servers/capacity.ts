@@ -8,10 +8,16 @@ import type { Observed } from "../../observe/observed.ts";
 import { inMebibytes, maxmemoryFor, maxmemoryIn, memoryLimitOf, sharesOf } from "../../redis-conf/memory.ts";
 import { renderOrBlock } from "../objects/apply.ts";
 
-/** The rest of maxmemory is for the server's own structures and its clients. */
+/**
+ * A scale-in or a lower memory limit is refused if a shard's keys would then take more than this share of maxmemory. The
+ * rest is for the server's own structures and its clients.
+ */
 const usableShare = 0.9;
 
-/** Throws `BlockedError`. Data size is checked only before the revision starts; later, each slot move is checked. */
+/**
+ * Throws `BlockedError`. The keys' size is checked here only before the revision starts. After that, `moveIfItFits` in
+ * topology/rules/resharding.ts checks each slot move against the target's whole maxmemory.
+ */
 export function checkMemory(observed: Observed): void {
   const { spec, previousSpec, active } = observed;
   const limitBytes = limitFor(spec, observed);
@@ -24,7 +30,8 @@ export function checkMemory(observed: Observed): void {
       `config: ${problem}; remove the line, set it to at most ${most}, or raise the limit`,
     );
   }
-  if (previousSpec === undefined || active.status?.pinned !== undefined) return;
+  const hasStarted = active.status?.pinned !== undefined;
+  if (previousSpec === undefined || hasStarted) return;
 
   const isLowered =
     (limitBytes ?? Number.POSITIVE_INFINITY) < (limitFor(previousSpec, observed) ?? Number.POSITIVE_INFINITY);
@@ -33,9 +40,9 @@ export function checkMemory(observed: Observed): void {
   const shards = dataBytesByShard(observed);
   const totalBytes = shards.reduce((sum, bytes) => sum + bytes, 0);
   const neededBytes = spec.primaries === previousSpec.primaries ? Math.max(0, ...shards) : totalBytes / spec.primaries;
-  const maxBytes = capacityOf(spec, observed);
-  if (neededBytes <= maxBytes * usableShare) return;
-  const problem = `a shard would hold about ${inMebibytes(neededBytes)} of keys, with a maxmemory of ${inMebibytes(maxBytes)}`;
+  const maxmemoryBytes = capacityOf(spec, observed);
+  if (neededBytes <= maxmemoryBytes * usableShare) return;
+  const problem = `a shard would hold about ${inMebibytes(neededBytes)} of keys, with a maxmemory of ${inMebibytes(maxmemoryBytes)}`;
   throw new BlockedError(
     "InsufficientMemory",
     `${problem}; give it more memory or more primaries, or delete keys first`,

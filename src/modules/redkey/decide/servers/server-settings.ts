@@ -73,11 +73,13 @@ function isFollowedByAddress({ ip, node }: ReachablePod, { reachable }: Observed
 function memorySettings(pod: ReachablePod, conf: string): ConfigPairs {
   const limitBytes = memoryLimitOf(pod.object.spec);
   const shares = limitBytes === undefined ? undefined : sharesOf(limitBytes);
-  const maxBytes =
+  const maxmemoryBytes =
     (pod.server.evicts ? undefined : maxmemoryAfterRaise(pod, conf)) ??
     (shares && maxmemoryOf(pod, maxmemoryIn(conf), shares));
   const limits =
-    maxBytes === undefined || maxBytes === pod.server.maxBytes ? [] : [["maxmemory", String(maxBytes)] as const];
+    maxmemoryBytes === undefined || maxmemoryBytes === pod.server.maxmemoryBytes
+      ? []
+      : [["maxmemory", String(maxmemoryBytes)] as const];
   if (shares === undefined) return limits;
   const replicaLimit = Number(/(?:slave|replica) (\d+)/.exec(pod.server.config[bufferLimit])?.[1]);
   const isBufferTooLarge =
@@ -99,10 +101,12 @@ function maxmemoryOf(
   const fits = (bytes: number): boolean => bytes > 0 && bytes <= shares.ceilingBytes;
   if (askedBytes !== undefined) {
     // On an outdated pod, the config's value is meant for its replacement.
-    if (fits(server.maxBytes) && (fits(askedBytes) || isOutdated)) return server.maxBytes;
+    if (fits(server.maxmemoryBytes) && (fits(askedBytes) || isOutdated)) return server.maxmemoryBytes;
     if (fits(askedBytes)) return askedBytes;
   }
   // A lower value would evict keys that the limit has held so far.
-  const heldBytes = fits(server.maxBytes) ? server.maxBytes : Math.min(server.usedBytes, shares.ceilingBytes);
-  return server.evicts ? Math.max(heldBytes, shares.maxBytes) : shares.maxBytes;
+  const heldBytes = fits(server.maxmemoryBytes)
+    ? server.maxmemoryBytes
+    : Math.min(server.usedBytes, shares.ceilingBytes);
+  return server.evicts ? Math.max(heldBytes, shares.maxmemoryBytes) : shares.maxmemoryBytes;
 }

@@ -1,7 +1,7 @@
 import type { NodeState } from "../../topology/model/types.ts";
 import { countOf, UnreadableReply } from "./replies.ts";
 
-export interface Info extends Pick<NodeState, "keys" | "usedBytes" | "maxBytes" | "replication"> {
+export interface Info extends Pick<NodeState, "keys" | "usedBytes" | "maxmemoryBytes" | "replication"> {
   readonly isClustered: boolean;
   readonly isLoading: boolean;
   readonly isRewriting: boolean;
@@ -31,7 +31,7 @@ export function parseInfo(text: string): Info {
     isRewriting: fields.get("aof_rewrite_in_progress") === "1" || fields.get("aof_rewrite_scheduled") === "1",
     keys,
     usedBytes: countOf(fields.get("used_memory")),
-    maxBytes: countOf(fields.get("maxmemory")),
+    maxmemoryBytes: countOf(fields.get("maxmemory")),
   };
   if (fields.get("role") === "master") return info;
   const isSynced = fields.get("master_link_status") === "up" && fields.get("master_sync_in_progress") === "0";

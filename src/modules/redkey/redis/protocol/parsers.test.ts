@@ -67,7 +67,7 @@ describe("INFO", () => {
       isRewriting: false,
       keys: 7,
       usedBytes: 1000,
-      maxBytes: 2000,
+      maxmemoryBytes: 2000,
       replication: { isSynced: true, offset: 42, copy: "followed" },
     });
   });
@@ -148,7 +148,7 @@ describe("damaged replies give a result or a clean error", () => {
   test("INFO, whose figures stay counts", () => {
     const property = fc.property(damage(info), (text) => {
       const read = readOrNot(() => parseInfo(text));
-      const figures = read ? [read.keys, read.usedBytes, read.maxBytes, read.replication?.offset ?? 0] : [];
+      const figures = read ? [read.keys, read.usedBytes, read.maxmemoryBytes, read.replication?.offset ?? 0] : [];
       return figures.every((figure) => Number.isInteger(figure) && figure >= 0);
     });
     fc.assert(property, { seed: 2, numRuns: 3000 });

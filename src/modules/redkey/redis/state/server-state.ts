@@ -28,13 +28,13 @@ export interface ServerState extends Auth {
   readonly version: string;
   readonly isLoading: boolean;
   readonly keys: number;
-  /** What counts against `maxBytes`. */
+  /** What counts against `maxmemoryBytes`. */
   readonly usedBytes: number;
   /** The part of that which another server would need for the same keys. */
   readonly dataBytes: number;
   /** 0 for no limit. */
-  readonly maxBytes: number;
-  /** At `maxBytes` it drops keys, and so goes on taking writes. */
+  readonly maxmemoryBytes: number;
+  /** At `maxmemoryBytes` it drops keys, and so goes on taking writes. */
   readonly evicts: boolean;
   readonly replication?: Replication & { readonly host: string; readonly port: number };
   readonly isAppendOnly: boolean;
@@ -60,7 +60,7 @@ export async function readServerState(client: NodeClient, info: string): Promise
 }
 
 function parseServerState(info: string, config: ServerState["config"]): Omit<ServerState, keyof Auth> {
-  const { keys, maxBytes, replication, isLoading, isRewriting } = parseInfo(info);
+  const { keys, maxmemoryBytes, replication, isLoading, isRewriting } = parseInfo(info);
   const fields = fieldsInInfo(info);
   const count = (name: string): number => Number(fields.get(name) ?? 0);
   const hasFailed = (name: string): boolean => fields.get(name) === "err";
@@ -81,7 +81,7 @@ function parseServerState(info: string, config: ServerState["config"]): Omit<Ser
     keys,
     usedBytes,
     dataBytes: keys === 0 ? 0 : Math.max(0, usedBytes - overheadBytes),
-    maxBytes,
+    maxmemoryBytes,
     evicts: policy.startsWith("allkeys-") || (policy.startsWith("volatile-") && /^db\d+:.*,expires=[1-9]/m.test(info)),
     replication: replication && { ...replication, host: fields.get("master_host") ?? "", port: count("master_port") },
     isAppendOnly,

@@ -57,8 +57,8 @@ export function clusterStateOf(goal: Goal, observed: ObservedCluster): ClusterSt
     servers,
     staying: servers.filter(({ ref }) => ref.ordinal < wantedSize),
     leaving: servers.filter(({ ref }) => ref.ordinal >= wantedSize),
-    owners: servers.filter(isOwner),
-    core: servers.filter((server) => server.ref.ordinal < wantedSize || isOwner(server)),
+    owners: servers.filter(isSlotOwner),
+    core: servers.filter((server) => server.ref.ordinal < wantedSize || isSlotOwner(server)),
     unknownNodes: servers.flatMap(({ peers }) => [...peers.values()].filter(({ id }) => !ids.has(id))),
   };
 }
@@ -88,7 +88,7 @@ function isHandshake({ flags }: Member): boolean {
   return flags.includes("handshake");
 }
 
-export function isOwner({ slots }: Server): boolean {
+export function isSlotOwner({ slots }: Server): boolean {
   return slots.length > 0;
 }
 
@@ -97,7 +97,7 @@ export function isSynced({ node }: Server): boolean {
 }
 
 /** True of a new server, and of one that was reset. */
-export function isAlone({ node }: Server): boolean {
+export function knowsNoPeers({ node }: Server): boolean {
   return node.members.length === 1;
 }
 

@@ -43,10 +43,10 @@ export interface NodeState {
   readonly keys: number;
   readonly usedBytes: number;
   /** 0 for no limit. */
-  readonly maxBytes: number;
+  readonly maxmemoryBytes: number;
   /** The part of `usedBytes` that moves with its keys. Absent, all of it does. */
   readonly dataBytes?: number;
-  /** At `maxBytes` it drops keys, and so goes on taking writes. */
+  /** At `maxmemoryBytes` it drops keys, and so goes on taking writes. */
   readonly evicts?: boolean;
   /** Its sync gate is closed: it has restarted, may have lost its keys, and gives no replica a full sync. */
   readonly isSyncGated?: boolean;

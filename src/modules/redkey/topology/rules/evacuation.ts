@@ -4,9 +4,9 @@ import {
   type ClusterState,
   clusterStateOf,
   conflictingSlots,
-  isAlone,
-  isOwner,
+  isSlotOwner,
   isSynced,
+  knowsNoPeers,
   namesOf,
   ownsSlots,
   refsOf,
@@ -76,7 +76,7 @@ export function evictablePods(goal: Goal, observed: ObservedCluster): string[] {
     if (server === undefined) return allSlotsServed;
     const primary = cluster.owners.find(({ ref }) => ref.id === server.primaryId);
     if (primary) return !primary.node.isSyncGated && (!primary.isDeleted || server.isDeleted);
-    return !isOwner(server) && (server.node.keys === 0 || (server.isReplica && allSlotsServed));
+    return !isSlotOwner(server) && (server.node.keys === 0 || (server.isReplica && allSlotsServed));
   };
   return observed.pods.filter((pod) => pod.isBeingDrained && isSafeToRemove(pod)).map(({ uid }) => uid);
 }
@@ -95,12 +95,12 @@ function sparesIn({ servers, owners }: ClusterState): Server[] {
     (server) =>
       !server.isBeingDrained &&
       !server.isOutdated &&
-      !isOwner(server) &&
+      !isSlotOwner(server) &&
       server.node.keys === 0 &&
       (server.isReplica
-        ? servers.some((other) => other.ref.id === server.primaryId && !isOwner(other))
+        ? servers.some((other) => other.ref.id === server.primaryId && !isSlotOwner(other))
         : replicasOf(server, servers).length === 0) &&
-      (isAlone(server) || owners.some((owner) => isKnownTo(owner, server) || isInHandshakeWith(owner, server))),
+      (knowsNoPeers(server) || owners.some((owner) => isKnownTo(owner, server) || isInHandshakeWith(owner, server))),
   );
 }
 
@@ -132,7 +132,7 @@ function addPods(lacking: number, { observed, servers, wantedSize, isRolling, go
   const isComing = (ordinal: number): boolean => {
     const server = servers.find(({ ref }) => ref.ordinal === ordinal);
     if (observed.pods.some((pod) => pod.ordinal === ordinal && pod.isBlockedByVolume)) return false;
-    const willBeReplaced = server === undefined || (server.isBeingDrained && !isOwner(server));
+    const willBeReplaced = server === undefined || (server.isBeingDrained && !isSlotOwner(server));
     return (server === undefined && ordinal >= firstExtra) || (willBeReplaced && observed.unchangedMs < replacementMs);
   };
   const missing = lacking - Array.from({ length: observed.size }, (_, ordinal) => ordinal).filter(isComing).length;

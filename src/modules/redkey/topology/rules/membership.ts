@@ -1,5 +1,13 @@
 /** Rules that make the servers know each other, at their current addresses, and nobody else. */
-import { type ClusterState, isAlone, isOwner, isSynced, namesOf, refsOf, type Server } from "../model/cluster-state.ts";
+import {
+  type ClusterState,
+  isSlotOwner,
+  isSynced,
+  knowsNoPeers,
+  namesOf,
+  refsOf,
+  type Server,
+} from "../model/cluster-state.ts";
 import { intersectRanges } from "../model/slots.ts";
 import type { Plan } from "../model/types.ts";
 import { refuse, wait } from "./rule.ts";
@@ -8,7 +16,7 @@ import { refuse, wait } from "./rule.ts";
 export function resetNodesFromOldVolumes(cluster: ClusterState): Plan | undefined {
   const members = membersOf(cluster);
   const outsiders = cluster.servers.filter((server) => !members.includes(server) && !mayJoin(server, members));
-  const nonEmpty = outsiders.filter((server) => server.node.keys > 0 || isOwner(server));
+  const nonEmpty = outsiders.filter((server) => server.node.keys > 0 || isSlotOwner(server));
   if (nonEmpty.length > 0) {
     const problem = `No member knows ${namesOf(nonEmpty)}, where keys or slots of an earlier cluster remain`;
     return refuse(
@@ -84,11 +92,11 @@ function membersOf(cluster: ClusterState): Server[] {
 }
 
 function mayJoin(server: Server, members: readonly Server[]): boolean {
-  if (isOwner(server)) {
+  if (isSlotOwner(server)) {
     const isRival = members.some(({ slots }) => intersectRanges(slots, server.slots).length > 0);
     return !isRival && members.some(({ ref }) => server.peers.has(ref.id));
   }
   if (server.isReplica) return isSynced(server) && members.some(({ ref }) => ref.id === server.primaryId);
   const isBeingMet = members.some(({ handshakeIps }) => handshakeIps.includes(server.ref.ip));
-  return server.node.keys === 0 && (isAlone(server) || isBeingMet);
+  return server.node.keys === 0 && (knowsNoPeers(server) || isBeingMet);
 }

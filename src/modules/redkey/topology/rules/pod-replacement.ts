@@ -3,9 +3,9 @@
 import {
   type ClusterState,
   freshestFirst,
-  isAlone,
-  isOwner,
+  isSlotOwner,
   isSynced,
+  knowsNoPeers,
   refsOf,
   replicasOf,
   type Server,
@@ -14,22 +14,22 @@ import type { Plan } from "../model/types.ts";
 import { forgetStaleMembers } from "./membership.ts";
 import { failover } from "./rule.ts";
 
-export function resetForRecycling(servers: readonly Server[]): Plan {
+export function resetForReplacement(servers: readonly Server[]): Plan {
   return { stage: "recycling", step: { do: "reset", nodes: refsOf(servers) } };
 }
 
 /** Must come before `meet`, which would add these servers to the cluster again. */
-export function recycleBlankPods(cluster: ClusterState): Plan | undefined {
-  const blank = cluster.staying.filter(
+export function replaceEmptyPods(cluster: ClusterState): Plan | undefined {
+  const empty = cluster.staying.filter(
     (server) =>
       server.isOutdated &&
-      isAlone(server) &&
-      !isOwner(server) &&
+      knowsNoPeers(server) &&
+      !isSlotOwner(server) &&
       server.node.keys === 0 &&
       !cluster.servers.some(({ peers }) => peers.has(server.ref.id)),
   );
-  if (blank.length === 0) return undefined;
-  return { stage: "recycling", step: forgetStaleMembers(cluster)?.step ?? { do: "recycle", nodes: refsOf(blank) } };
+  if (empty.length === 0) return undefined;
+  return { stage: "recycling", step: forgetStaleMembers(cluster)?.step ?? { do: "recycle", nodes: refsOf(empty) } };
 }
 
 /** One pod at a time, with every updated replica in sync: a shard's replicas, then a failover, then its old primary. */
@@ -47,7 +47,7 @@ export function upgradeByFailover(cluster: ClusterState): Plan | undefined {
   if (!shard) return undefined;
   const outdated = shard.replicas.filter(({ isOutdated }) => isOutdated);
   const toReplace = outdated.find((replica) => !isSynced(replica)) ?? outdated[0];
-  if (toReplace) return resetForRecycling([toReplace]);
+  if (toReplace) return resetForReplacement([toReplace]);
   const [replica] = freshestFirst(shard.replicas);
   return replica && failover("failingOver", replica, cluster);
 }

@@ -1,5 +1,5 @@
 /** Rules that grow the StatefulSet and wait for its pods. */
-import { type ClusterState, isAlone, isOwner, type Server } from "../model/cluster-state.ts";
+import { type ClusterState, isSlotOwner, knowsNoPeers, type Server } from "../model/cluster-state.ts";
 import type { Plan } from "../model/types.ts";
 import { wait } from "./rule.ts";
 
@@ -18,7 +18,7 @@ export function dropUnusedPods(cluster: ClusterState): Plan | undefined {
   const isKnown = ({ ref }: Server): boolean =>
     servers.some(({ peers, handshakeIps }) => peers.has(ref.id) || handshakeIps.includes(ref.ip));
   const isUnused = last
-    ? isAlone(last) && !isOwner(last) && last.node.keys === 0 && !isKnown(last)
+    ? knowsNoPeers(last) && !isSlotOwner(last) && last.node.keys === 0 && !isKnown(last)
     : goal.isEphemeral && unreachablePods(cluster).at(-1)?.hasIp === false;
   return isUnused ? { stage: "shrinking", step: { do: "resize", size: observed.size - 1 } } : undefined;
 }

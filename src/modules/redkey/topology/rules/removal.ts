@@ -1,5 +1,5 @@
 /** Rules for scaling down: reset the leaving nodes, forget them, and then shrink the StatefulSet. */
-import { type ClusterState, isAlone, refsOf } from "../model/cluster-state.ts";
+import { type ClusterState, knowsNoPeers, refsOf } from "../model/cluster-state.ts";
 import type { Plan } from "../model/types.ts";
 import { wait } from "./rule.ts";
 
@@ -9,7 +9,7 @@ import { wait } from "./rule.ts";
  */
 export function resetLeavingNodes({ leaving }: ClusterState): Plan | undefined {
   const replicas = leaving.filter(({ isReplica }) => isReplica);
-  const nodes = refsOf(replicas.length > 0 ? replicas : leaving.filter((server) => !isAlone(server)));
+  const nodes = refsOf(replicas.length > 0 ? replicas : leaving.filter((server) => !knowsNoPeers(server)));
   return nodes.length > 0 ? { stage: "removing", step: { do: "reset", nodes } } : undefined;
 }
 

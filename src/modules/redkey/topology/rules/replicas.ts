@@ -1,5 +1,5 @@
 /** Rules that give each primary its replicas, on other hosts where possible. */
-import { type ClusterState, isOwner, isSynced, namesOf, replicasOf, type Server } from "../model/cluster-state.ts";
+import { type ClusterState, isSlotOwner, isSynced, namesOf, replicasOf, type Server } from "../model/cluster-state.ts";
 import type { Plan } from "../model/types.ts";
 import { wait } from "./rule.ts";
 
@@ -23,7 +23,7 @@ export function replicaPlacementOf({ goal, staying }: ClusterState, primaries: r
     for (const replica of kept) placed.add(replica);
     return Array.from({ length: goal.replicasPerPrimary - kept.length }, () => primary);
   });
-  return { missingReplicas, free: staying.filter((server) => !isOwner(server) && !placed.has(server)) };
+  return { missingReplicas, free: staying.filter((server) => !isSlotOwner(server) && !placed.has(server)) };
 }
 
 /** Free servers fill the gaps in order. */

@@ -1,12 +1,12 @@
 /** Rules that choose the primaries and move slots between them. */
-import { type ClusterState, isOwner, isSynced, namesOf, replicasOf, type Server } from "../model/cluster-state.ts";
+import { type ClusterState, isSlotOwner, isSynced, namesOf, replicasOf, type Server } from "../model/cluster-state.ts";
 import { balance, countSlots, isEvenShare } from "../model/slots.ts";
 import type { Move, Plan } from "../model/types.ts";
 import { failover, refuse, wait } from "./rule.ts";
 
 /** Waits while a primary without slots holds keys. They are being deleted after a move, or exist nowhere else. */
 export function awaitKeyDeletion({ servers }: ClusterState): Plan | undefined {
-  const nonEmpty = servers.filter((server) => !server.isReplica && !isOwner(server) && server.node.keys > 0);
+  const nonEmpty = servers.filter((server) => !server.isReplica && !isSlotOwner(server) && server.node.keys > 0);
   if (nonEmpty.length === 0) return undefined;
   const problem = `Keys remain on ${namesOf(nonEmpty)}, with no slots`;
   return wait("moving", "KeysWithoutSlots", `${problem}; if this lasts, move or delete them`);
@@ -40,7 +40,7 @@ export function moveSlots(cluster: ClusterState): Plan | undefined {
     return undefined;
   }
   const wanted = wantedPrimaries(cluster);
-  const shards = cluster.servers.filter((server) => isOwner(server) || wanted.includes(server));
+  const shards = cluster.servers.filter((server) => isSlotOwner(server) || wanted.includes(server));
   const transfers = balance(
     shards.map(({ slots }) => slots),
     shards.map((shard) => wanted.includes(shard)),
@@ -57,9 +57,9 @@ export function moveIfItFits(moves: readonly Move[], shards: readonly Server[], 
   for (const { ref, node } of shards) {
     const incomingBytes = moves.filter(({ to }) => to === ref).reduce((sum, move) => sum + bytesOf(move, shards), 0);
     const neededBytes = node.usedBytes + incomingBytes;
-    if (node.maxBytes === 0 || incomingBytes === 0 || neededBytes <= node.maxBytes * slack) continue;
+    if (node.maxmemoryBytes === 0 || incomingBytes === 0 || neededBytes <= node.maxmemoryBytes * slack) continue;
     const needed = `${ref.name} would need about ${Math.ceil(neededBytes / 2 ** 20)} MiB for its new slots`;
-    const limit = `its maxmemory is ${Math.floor(node.maxBytes / 2 ** 20)} MiB`;
+    const limit = `its maxmemory is ${Math.floor(node.maxmemoryBytes / 2 ** 20)} MiB`;
     return refuse(
       "moving",
       "InsufficientMemory",
@@ -92,5 +92,5 @@ function spares({ staying, servers, owners }: ClusterState): Server[] {
     const primary = owners.find(({ ref }) => ref.id === server.primaryId);
     return primary && isSynced(server) ? 1 / replicasOf(primary, servers).filter(isSynced).length : -1;
   };
-  return staying.filter((server) => !isOwner(server)).sort((a, b) => removalCost(a) - removalCost(b));
+  return staying.filter((server) => !isSlotOwner(server)).sort((a, b) => removalCost(a) - removalCost(b));
 }

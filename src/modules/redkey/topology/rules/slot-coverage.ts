@@ -4,7 +4,7 @@ import {
   conflictingSlots,
   emptiestFirst,
   epochOf,
-  isOwner,
+  isSlotOwner,
   losesSlotConflict,
   refsOf,
   type Server,
@@ -62,7 +62,7 @@ export function formCluster(cluster: ClusterState): Plan | undefined {
 export function assignUnownedSlots(cluster: ClusterState): Plan | undefined {
   const unowned = unownedSlots(cluster);
   if (unowned.length === 0) return undefined;
-  const primaries = cluster.staying.concat(cluster.leaving.filter(isOwner)).filter(({ isReplica }) => !isReplica);
+  const primaries = cluster.staying.concat(cluster.leaving.filter(isSlotOwner)).filter(({ isReplica }) => !isReplica);
   const heldBy = ({ node }: Server): SlotRange[] => intersectRanges(rangesOf(node.straySlots ?? []), unowned);
   const holders = cluster.servers.filter((server) => heldBy(server).length > 0);
   const [emptiest] = emptiestFirst(primaries);
@@ -100,7 +100,7 @@ function isUnformed(cluster: ClusterState): boolean {
     cluster.servers.every(
       (server) =>
         !server.isReplica &&
-        (isOwner(server) || server.node.keys === 0) &&
+        (isSlotOwner(server) || server.node.keys === 0) &&
         server.node.members.every(({ slots }) => intersectRanges(slots, unowned).length === 0),
     )
   );

@@ -131,7 +131,7 @@ export class SimulatedServer implements PeerEntry {
       straySlots: this.primaryId ? [] : [...this.keys].filter((key) => !hasSlot(this.slots, key)),
       keys: this.keys.size,
       usedBytes: this.keys.size,
-      maxBytes: this.maxKeys,
+      maxmemoryBytes: this.maxKeys,
       isSyncGated: this.isSyncGated,
       replication: this.primaryId ? { isSynced: this.isSynced, offset: 0, copy: this.copy } : undefined,
       runningMigrations,
