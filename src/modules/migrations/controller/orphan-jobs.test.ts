@@ -34,3 +34,13 @@ test.for([
 
   expect(deleted).toEqual(expected);
 });
+
+test("the Job of a deleted workload that never started goes without a read of the state", async () => {
+  const client = { get: vi.fn(async () => undefined), list: async () => [], delete: vi.fn() };
+  const context = { client, cache: { get: () => undefined }, log: { info: () => undefined } };
+
+  await orphanController().reconcile(jobOf(workload), context);
+
+  expect(client.delete).toHaveBeenCalledOnce();
+  expect(client.get.mock.calls.map(([{ kind }]) => kind)).toEqual(["Deployment"]);
+});

@@ -18,7 +18,7 @@ import { ownerKey } from "../api/ownership.ts";
 import { backoff } from "../api/settings.ts";
 import { readState } from "../api/stored.ts";
 import { childRefs, isManaged, profileOf, type Workload, type WorkloadRef } from "../api/workload.ts";
-import { decideOnOrphan } from "../decide/orphan-job.ts";
+import { decideOnOrphan, mayHaveFailed } from "../decide/orphan-job.ts";
 import { entryOfJob } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { byJob } from "../observe/read.ts";
@@ -58,10 +58,9 @@ async function collect(
   if (workload !== undefined) endedMs.delete(key);
   if (workload !== undefined && isManaged(workload)) return done();
 
-  const [pods, isFailureStored] = await Promise.all([
-    client.list(Pod, { namespace, labelSelector: { matchLabels: { [jobUidLabel]: uid } } }).catch(ignoring(403)),
-    hasStoredFailure(client, job, owner),
-  ]);
+  const labelSelector = { matchLabels: { [jobUidLabel]: uid } };
+  const pods = await client.list(Pod, { namespace, labelSelector }).catch(ignoring(403));
+  const isFailureStored = mayHaveFailed({ job, pods }) && (await hasStoredFailure(client, job, owner));
   const orphan = { job, pods, isFailureStored, hasWorkload: workload !== undefined, endedMs: endedMs.get(key) };
   const step = decideOnOrphan(orphan, Date.now());
   if (step.do === "keep") {
