@@ -58,11 +58,8 @@ export class RefusedWriteTracker {
     if (nowMs - this.#first.atMs < delayMs) return undefined;
     // Keeps one wording for a minute. A new one would change the state, requeue the workload and defeat its back-off.
     if (this.#reported === undefined || nowMs - this.#reported.atMs >= backoff.maxMs) {
-      const message = headBytes(
-        `Keelson cannot ${escapeControls(redactApiError(error as Error, specs).message)}`,
-        1024,
-      );
-      this.#reported = { atMs: nowMs, message };
+      const why = escapeControls(redactApiError(error as Error, specs).message);
+      this.#reported = { atMs: nowMs, message: headBytes(`Keelson cannot ${why}`, 1024) };
     }
     return newReport("Blocked", refusedReason, this.#reported.message);
   }

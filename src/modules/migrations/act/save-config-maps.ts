@@ -94,3 +94,8 @@ async function write(client: Client, content: Content, options: WriteOptions): P
   // Some clusters, OpenShift among them, let only those who may delete an object change its owner.
   return (await update(ownership).catch(ignoring(403))) ?? update({ annotations });
 }
+
+/** Changes some keys. It fails with 409 if the ConfigMap has changed since it was read. */
+export async function updateData(client: Client, found: ConfigMap, changes: ConfigMapData): Promise<void> {
+  await client.update(ConfigMap, { ...found, data: withData(found.data, changes) });
+}

@@ -132,14 +132,8 @@ export function readRecord(found: ConfigMap | undefined, workload: Workload): St
   });
 }
 
-export function recordData({
-  applied,
-  after,
-  retired,
-  inherited,
-  jobUid = "",
-  ...rest
-}: MigrationRecord): ConfigMapData {
+export function recordData(record: MigrationRecord): ConfigMapData {
+  const { applied, after, retired, inherited, jobUid = "", ...rest } = record;
   return {
     formatVersion,
     ...rest,

@@ -1,13 +1,8 @@
 /** The controller of Deployments or of StatefulSets: what it watches, and what it remembers between reconciles. */
 import type { Job, Pod } from "../../../kube/objects/kinds.ts";
-import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import { type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
-import {
-  type Controller,
-  defineController,
-  type ReconcileContext,
-  related,
-} from "../../../runtime/controller/controller.ts";
+import { type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
 import type { ReconcileResult } from "../../../runtime/queue/result.ts";
 import type { Health } from "../../../runtime/status/health.ts";
 import { backoff, type Settings } from "../api/settings.ts";
@@ -24,29 +19,23 @@ export function migrationController(
   settings: Settings,
   shared: Pick<Dependencies, "locks" | "uncached" | "events" | "burst">,
 ): Controller {
-  const parents = (keys: readonly string[], cache: Cache): ObjectRef[] =>
-    keys.flatMap((key) => parentsOf(kind, key, cache));
+  const parents = ({ metadata }: KubeObject, cache: Cache): ObjectRef[] => parentsOf(kind, keyOf(metadata), cache);
   const twins = ({ metadata }: Job, cache: Cache): ObjectRef[] =>
-    parents(
-      cache
-        .byIndex(MigrationConfigMaps, byNamespaceIfHasTwins, metadata.namespace ?? "")
-        .map((state) => keyOf(state.metadata)),
-      cache,
-    );
-  const [healthByKey, memories, endedPods] = [
-    new Map<string, Health>(),
-    new Map<string, WorkloadMemory>(),
-    new EndedPods(),
-  ];
+    cache
+      .byIndex(MigrationConfigMaps, byNamespaceIfHasTwins, metadata.namespace ?? "")
+      .flatMap((state) => parents(state, cache));
+  const healthByKey = new Map<string, Health>();
+  const memories = new Map<string, WorkloadMemory>();
+  const endedPods = new EndedPods();
   const dependencies = { ...shared, settings, endedPods, healthByKey, memories };
   return defineController({
     name,
     for: kind,
     watches: [
-      related(MigrationJobs, (job, cache) => [...parents([keyOf(job.metadata)], cache), ...twins(job, cache)]),
-      related(MigrationConfigMaps, ({ metadata }, cache) => parents([keyOf(metadata)], cache)),
+      related(MigrationJobs, (job, cache) => [...parents(job, cache), ...twins(job, cache)]),
+      related(MigrationConfigMaps, parents),
       related(MigrationPods, (pod: Pod, cache) => {
-        const workloads = parents(byJob(pod), cache);
+        const workloads = byJob(pod).flatMap((key) => parentsOf(kind, key, cache));
         if (workloads.length > 0) endedPods.note(pod);
         return workloads;
       }),
@@ -55,7 +44,7 @@ export function migrationController(
     ],
     concurrency: 16,
     backoff,
-    async reconcile(workload: Workload, context: ReconcileContext): Promise<ReconcileResult> {
+    async reconcile(workload, context): Promise<ReconcileResult> {
       const outcome = await new Reconciliation(workload, context, dependencies).run();
       return profileOf(workload) === undefined ? reconcileWaiter(workload, settings, context, healthByKey) : outcome;
     },

@@ -113,10 +113,8 @@ function worstWait(
   const waits = all.flatMap(
     (one) => referenceProblem(one) ?? (one.workload && waitFor(awaitedStateOf(one, one.workload))) ?? [],
   );
-  return waits.reduce<Wait | undefined>(
-    (worst, one) => (worst && worst.blockAfterMs <= one.blockAfterMs ? worst : one),
-    undefined,
-  );
+  const soonestMs = Math.min(...waits.map(({ blockAfterMs }) => blockAfterMs));
+  return waits.find(({ blockAfterMs }) => blockAfterMs === soonestMs);
 }
 
 function awaitedStateOf({ ref, record, state }: AwaitedWorkload, workload: Workload): AwaitedState {
@@ -140,12 +138,8 @@ function isMigrated({ plan, record, state }: AwaitedState): boolean {
 }
 
 function availabilityWait({ title, workload }: AwaitedState): Wait | undefined {
-  if (isAvailable(workload)) return undefined;
-  return {
-    reason: "AwaitingWorkload",
-    message: `Waiting for ${title} to be available`,
-    blockAfterMs: releaseTimeoutMs,
-  };
+  const message = `Waiting for ${title} to be available`;
+  return isAvailable(workload) ? undefined : { reason: "AwaitingWorkload", message, blockAfterMs: releaseTimeoutMs };
 }
 
 function releaseWait({ title, image: theirs, retired }: AwaitedState, image: string): Wait {
@@ -162,12 +156,10 @@ function migrationWait({ title, workload, plan, image, state }: AwaitedState): W
   const isCurrent = plan.is === "valid" && state?.id === plan.identity.id;
   const stuck = reportedRefusal(workload, state) ?? (isCurrent && isStuck(state) ? state : undefined);
   const cause = plan.is === "invalid" ? plan.problem : stuck?.message;
-  if (cause !== undefined)
-    return {
-      reason: "AwaitedMigrationStuck",
-      message: `Waiting for ${title}, which is stuck: ${cause}`,
-      blockAfterMs: 0,
-    };
+  if (cause !== undefined) {
+    const message = `Waiting for ${title}, which is stuck: ${cause}`;
+    return { reason: "AwaitedMigrationStuck", message, blockAfterMs: 0 };
+  }
   const message = `Waiting for ${title} to migrate to ${versionOf(image)}`;
   return { reason: "AwaitingMigration", message, blockAfterMs: Infinity };
 }

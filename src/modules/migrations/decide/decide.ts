@@ -6,7 +6,7 @@ import { jobOrigin } from "../api/identity.ts";
 import type { Profile } from "../api/profile.ts";
 import { newReport, type Report, type TimedReport } from "../api/report.ts";
 import type { Settings } from "../api/settings.ts";
-import { contentOf, type History, type HistoryEntry, type MigrationRecord } from "../api/stored.ts";
+import { contentOf, type History, type MigrationRecord } from "../api/stored.ts";
 import { describeRun, entryOfJob, isCancelled, repeatedStartFailure } from "../history/entries.ts";
 import { historyIn } from "../history/inheritance.ts";
 import { isCleared, pendingAfterRun, reportIfUpToDate, rolledBack } from "../history/record.ts";
@@ -33,7 +33,7 @@ export interface Decision {
   /** Absent for a workload that has not opted in. */
   readonly report?: Report;
   /** Present when the history gains or changes an entry. */
-  readonly history?: readonly HistoryEntry[];
+  readonly history?: History;
   /** Pods may start but are still held. That usually ends in a moment, so `report` says so only once it is late. */
   readonly stillHeld?: StillHeld;
 }
@@ -154,11 +154,8 @@ function conflict(why: string): Decision {
 }
 
 function starting({ job, identity, after }: Run): Report {
-  return newReport(
-    "Pending",
-    "JobStarting",
-    `Job ${job.metadata.name} is starting, ${describeRun({ ...identity, after })}`,
-  );
+  const message = `Job ${job.metadata.name} is starting, ${describeRun({ ...identity, after })}`;
+  return newReport("Pending", "JobStarting", message);
 }
 
 function terminating({ object }: ObservedJob): Report {

@@ -28,11 +28,21 @@ export const cancellation: JobChanges = { spec: { activeDeadlineSeconds: 1 } };
 
 /** Marks a Job once its outcome is in the history. Only then can one that has succeeded safely be left to expire. */
 export function outcomeChanges(observed: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
-  return firstNotReverted(observed, [wantedOutcomeChanges(observed, ttlSecondsAfterFinished)]);
+  const { plan, job, state } = observed;
+  if (plan.is === "off" || job?.ownership !== "ours" || !hasEnded(job.progress)) return undefined;
+  const { uid, deletionTimestamp } = job.object.metadata;
+  const outcome = entryOfJob(historyIn(state), uid)?.outcome;
+  if (outcome === undefined || outcome === "NotStarted" || deletionTimestamp || recordedOutcome(job.object))
+    return undefined;
+  const changes =
+    outcome === "Succeeded"
+      ? { metadata: { annotations: { [recordedKey]: outcome } }, spec: { ttlSecondsAfterFinished } }
+      : { metadata: { annotations: { [recordedKey]: "Failed" } } };
+  return isReverted(observed, changes) ? undefined : changes;
 }
 
 export function jobChanges(observed: Observed, history: History): JobChanges | undefined {
-  return firstNotReverted(observed, wantedChanges(observed, history));
+  return wantedChanges(observed, history).find((changes) => changes && !isReverted(observed, changes));
 }
 
 /** Whether a webhook has reverted the cancellation, so that only deleting the Job will stop it. */
@@ -45,22 +55,8 @@ export function changeKey(job: Job, changes: JobChanges): string {
 }
 
 /** A change that a webhook has reverted, such as to a deadline that it sets on every Job, is not tried again. */
-function firstNotReverted(observed: Observed, wanted: readonly (JobChanges | undefined)[]): JobChanges | undefined {
-  return wanted.find((changes) => changes !== undefined && !isReverted(observed, changes));
-}
-
 function isReverted({ job, revertedChanges = [] }: Observed, changes: JobChanges): boolean {
   return job !== undefined && revertedChanges.includes(changeKey(job.object, changes));
-}
-
-function wantedOutcomeChanges({ plan, job, state }: Observed, ttlSecondsAfterFinished: number): JobChanges | undefined {
-  if (plan.is === "off" || job?.ownership !== "ours" || !hasEnded(job.progress)) return undefined;
-  const { uid, deletionTimestamp } = job.object.metadata;
-  const outcome = entryOfJob(historyIn(state), uid)?.outcome;
-  if (outcome === undefined || outcome === "NotStarted" || deletionTimestamp || recordedOutcome(job.object))
-    return undefined;
-  if (outcome !== "Succeeded") return { metadata: { annotations: { [recordedKey]: "Failed" } } };
-  return { metadata: { annotations: { [recordedKey]: outcome } }, spec: { ttlSecondsAfterFinished } };
 }
 
 function wantedChanges(observed: Observed, history: History): (JobChanges | undefined)[] {

@@ -5,14 +5,7 @@ import { jobOrigin, profileOfIdentity } from "../api/identity.ts";
 import { recordedOutcome } from "../api/job-metadata.ts";
 import type { Profile } from "../api/profile.ts";
 import type { Report } from "../api/report.ts";
-import {
-  contentOf,
-  type History,
-  type HistoryEntry,
-  type MigrationRecord,
-  type RunEntry,
-  type StartedRun,
-} from "../api/stored.ts";
+import { contentOf, type History, type MigrationRecord, type RunEntry, type StartedRun } from "../api/stored.ts";
 import { childNames } from "../api/workload.ts";
 import { entryOfJob, runEntryOf, withOutcome } from "../history/entries.ts";
 import { carriedOver, historyIn } from "../history/inheritance.ts";
@@ -76,7 +69,7 @@ export function unrecordedSuccess(observed: Observed): Success | undefined {
 }
 
 /** The history with a failure that it lacks, if there is one. */
-export function withNewFailure(observed: Observed, logTail: boolean, nowMs: number): HistoryEntry[] | undefined {
+export function withNewFailure(observed: Observed, logTail: boolean, nowMs: number): History | undefined {
   const { job, strayPod } = observed;
   const history = historyIn(observed.state);
   const started = storedStart(observed);

@@ -7,12 +7,7 @@ import {
 } from "../../../kube/objects/kinds.ts";
 import { controllerOf, keyOf } from "../../../kube/objects/object.ts";
 import type { Cache, Watched } from "../../../runtime/controller/cache.ts";
-import {
-  type Controller,
-  defineController,
-  type ReconcileContext,
-  related,
-} from "../../../runtime/controller/controller.ts";
+import { type Controller, defineController, related } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { awaitedBy, awaitedKey, byAwaited, templateOf, type Waiter, waits } from "../api/annotations/wait-for.ts";
 import { revisionOf } from "../api/gate.ts";
@@ -61,7 +56,7 @@ export function passListController(name: string): Controller {
       ),
     ],
     backoff: { minMs: 100, maxMs: 10_000 },
-    async reconcile(found: WebhookConfiguration, context: ReconcileContext): Promise<ReconcileResult> {
+    async reconcile(found, context): Promise<ReconcileResult> {
       const { cache, client, log, signal } = context;
       await pause(gatherMs, signal);
       const list = await passListOf(cache, cachedReader(context));

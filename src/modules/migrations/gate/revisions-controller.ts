@@ -9,6 +9,7 @@ import {
   related,
 } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
+import { updateData } from "../act/save-config-maps.ts";
 import type { JobSettings } from "../api/settings.ts";
 import { contentOf, readRecord, readState } from "../api/stored.ts";
 import { childRefs, podQuery, profileOf, type Workload } from "../api/workload.ts";
@@ -53,10 +54,7 @@ async function clear(workload: Workload, settings: JobSettings, context: Reconci
   const before = stored ?? servingRevisions(workload, objects, await client.list(Pod, podQuery(workload)));
   const cleared = after(before, objects, await client.get(ConfigMap, refs.record));
   if (sameJson(stored, cleared)) return done();
-  await client.update(ConfigMap, {
-    ...state.found,
-    data: { ...state.found.data, clearedRevisions: JSON.stringify(cleared) },
-  });
+  await updateData(client, state.found, { clearedRevisions: JSON.stringify(cleared) });
   log.info({ revisions: cleared }, "revisions cleared");
   return done();
 }

@@ -1,18 +1,20 @@
-/** Held pods that wait for other workloads' migrations. */
+/** Held pods that wait for other workloads' migrations, and the held Jobs of a CronJob that has changed since. */
 import { sameJson } from "../../../formats/json.ts";
+import { timestamp } from "../../../formats/time.ts";
+import { ignoring } from "../../../kube/errors.ts";
 import { CronJob, Job, type Pod } from "../../../kube/objects/kinds.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
-import { type AwaitedWorkload, awaitedBy, waitForKey } from "../api/annotations/wait-for.ts";
+import { deleteJob } from "../act/delete-job.ts";
+import { type AwaitedWorkload, awaitedBy, templateOf, waitForKey } from "../api/annotations/wait-for.ts";
 import { clearanceKeysOf, imagesOf } from "../api/images.ts";
 import type { TimedReport } from "../api/report.ts";
 import { wasReleased } from "../decide/awaited.ts";
 import { findAwaited } from "../observe/awaited.ts";
-import { cachedReader, type ObjectGetter } from "../observe/object-reader.ts";
+import { cachedReader, liveReader, type ObjectGetter } from "../observe/object-reader.ts";
 import { writeConditions } from "../status/conditions.ts";
 import { saveClearedWaiter } from "../wait-for/cleared-waiters.ts";
 import { waiterReport } from "../wait-for/report.ts";
-import { isSuperseded, replaceHeldRun } from "./cron-jobs.ts";
 import { ownerOf } from "./owner-chain.ts";
 
 /** A release's objects are applied one by one. Within this time, the awaited workload's own change has arrived too. */
@@ -68,4 +70,34 @@ function oldestAlike(pod: Pod, held: readonly Pod[]): Pod {
 function arrivalDelayMs({ metadata }: Pod, nowMs: number): number | undefined {
   const leftMs = Date.parse(metadata.creationTimestamp) + arrivalMs - nowMs;
   return leftMs > 0 && leftMs <= arrivalMs ? leftMs : undefined;
+}
+
+/** The Job has never run and its CronJob has another template now. It could block the schedule for ever. */
+function isSuperseded({ spec, status, metadata }: Job, cronJob: CronJob | undefined): boolean {
+  if (cronJob === undefined || metadata.deletionTimestamp || status?.ready || status?.succeeded || status?.failed)
+    return false;
+  const [was, is] = [spec.template, templateOf(cronJob)].map((template) => [
+    imagesOf(template),
+    template.metadata?.annotations?.[waitForKey],
+  ]);
+  return !sameJson(was, is);
+}
+
+/** Deletes the Job and rewinds `lastScheduleTime`, so that the CronJob repeats that run from its current template. */
+async function replaceHeldRun(held: Job, { client, log }: ReconcileContext): Promise<void> {
+  const reader = liveReader(client);
+  const [job, cronJob] = [await client.get(Job, held.metadata), await ownerOf(held, CronJob, reader)];
+  if (job?.metadata.uid !== held.metadata.uid || cronJob === undefined || !isSuperseded(job, cronJob)) return;
+  // In the background, so that the name is free at once for the run that takes its place.
+  await deleteJob(client, job, "Background");
+  log.info({ job: job.metadata.name }, "deleted a held Job that its CronJob has moved on from");
+  const dueMs = Date.parse(job.metadata.annotations?.["batch.kubernetes.io/cronjob-scheduled-timestamp"] ?? "");
+  if (dueMs !== Date.parse(cronJob.status?.lastScheduleTime ?? "")) return;
+  const operations = [
+    { op: "test", path: "/status/lastScheduleTime", value: timestamp(dueMs) },
+    { op: "replace", path: "/status/lastScheduleTime", value: timestamp(dueMs - 1000) },
+  ];
+  await client
+    .patch(CronJob, cronJob.metadata, "json", operations, { subresource: "status" })
+    .catch(ignoring(403, 404, 422));
 }

@@ -1,10 +1,5 @@
 import type { Pod } from "../../../kube/objects/kinds.ts";
-import type {
-  AdmissionRequest,
-  AdmissionResponse,
-  Webhook,
-  WebhookContext,
-} from "../../../runtime/webhook/admission.ts";
+import type { AdmissionResponse, Webhook, WebhookContext } from "../../../runtime/webhook/admission.ts";
 import { awaitedBy, waits } from "../api/annotations/wait-for.ts";
 import { gateLabelOf, gateName, gatePath, isHeld } from "../api/gate.ts";
 import { clearanceKeysOf } from "../api/images.ts";
@@ -18,10 +13,7 @@ import { decideOnPod } from "./verdict.ts";
 export const gateWebhook: Webhook = {
   path: gatePath,
   reads: ownerChainKinds,
-  async review(
-    { operation, namespace, object }: AdmissionRequest,
-    context: WebhookContext,
-  ): Promise<AdmissionResponse> {
+  async review({ operation, namespace, object }, context): Promise<AdmissionResponse> {
     const { metadata, spec } = (object ?? {}) as Partial<Pod>;
     if (operation !== "CREATE" || !Array.isArray(spec?.containers) || !metadata) return { allowed: true };
     const pod = { metadata, spec };
@@ -29,10 +21,8 @@ export const gateWebhook: Webhook = {
       return { allowed: true };
     if (spec.nodeName) return { allowed: true, warnings: ["Keelson cannot hold a pod that has a nodeName"] };
     const gate = { name: gateName };
-    const where = spec.schedulingGates
-      ? { path: "/spec/schedulingGates/-", value: gate }
-      : { path: "/spec/schedulingGates", value: [gate] };
-    return { allowed: true, patch: [{ op: "add", ...where }] };
+    const [path, value] = spec.schedulingGates ? ["/spec/schedulingGates/-", gate] : ["/spec/schedulingGates", [gate]];
+    return { allowed: true, patch: [{ op: "add", path, value }] };
   },
 };
 

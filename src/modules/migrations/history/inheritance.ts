@@ -7,7 +7,6 @@ import { generic, profileOfStored } from "../api/profile.ts";
 import {
   contentOf,
   type History,
-  type HistoryEntry,
   type MigrationRecord,
   type MigrationState,
   type StoredConfigMap,
@@ -23,7 +22,7 @@ export function historyIn(state: StoredConfigMap<MigrationState>): History {
   return isGeneric ? unresolvedFailures(state.earlier.history) : [];
 }
 
-export function unresolvedFailures(history: History): HistoryEntry[] {
+export function unresolvedFailures(history: History): History {
   return history.filter((entry) => unresolvedFailure(history, entry) === entry);
 }
 

@@ -156,14 +156,10 @@ function withAfterCommandStart(
   storedMap: StoredConfigMap<MigrationRecord>,
   job: ObservedJob | undefined,
 ): StoredConfigMap<MigrationRecord> {
-  if (
-    storedMap.is !== "usable" ||
-    storedMap.earlier === undefined ||
-    storedMap.earlier.after !== undefined ||
-    !job?.hasStarted
-  )
-    return storedMap;
+  if (storedMap.is !== "usable" || !job?.hasStarted) return storedMap;
+  const { earlier } = storedMap;
+  if (earlier === undefined || earlier.after !== undefined) return storedMap;
   const { identity, after } = jobOrigin(job.object);
-  const isItsAfterCommand = after !== undefined && identity.id === storedMap.earlier.id;
-  return isItsAfterCommand ? { ...storedMap, earlier: withOlderRetired(storedMap.earlier, []) } : storedMap;
+  const isItsAfterCommand = after !== undefined && identity.id === earlier.id;
+  return isItsAfterCommand ? { ...storedMap, earlier: withOlderRetired(earlier, []) } : storedMap;
 }

@@ -7,7 +7,7 @@ import { hasRolledBack, isCleared, pendingAfterRun } from "../history/record.ts"
 import type { ValidPlan } from "../job/plan.ts";
 import { findAwaitedBy, findWaiters } from "./awaited.ts";
 import type { ObjectReader } from "./object-reader.ts";
-import type { Observed, RelatedObjects } from "./observe.ts";
+import type { Observed } from "./observe.ts";
 import { awaitedPods } from "./watched.ts";
 
 /** The identities whose Jobs in other workloads must end before this workload starts its own. */
@@ -35,11 +35,10 @@ export async function withRelated(
     needsAfter ? reader.list({ ...Pod, namespace: workload.metadata.namespace, trim: awaitedPods }) : undefined,
   ]);
   const twins = jobs?.filter(({ metadata }) => metadata.name !== childNames(workload).job);
-  const related: RelatedObjects = { awaited, twins, appPods, waiters, allPods };
   // A bad name in `migration-wait-for` does not block a migrated workload, but it would block the next release.
   const problems = isMigrated ? awaited.flatMap((one) => referenceProblem(one) ?? []) : [];
   const advice = problems.map(({ message }) => `the next migration will not start. ${message}`);
-  return { ...observed, ...related, advice: [...observed.advice, ...advice] };
+  return { ...observed, awaited, twins, appPods, waiters, allPods, advice: [...observed.advice, ...advice] };
 }
 
 /** Whether the cleared lists may still hold images of a release that the workload has rolled back from. */

@@ -4,6 +4,7 @@
  */
 import type { Labels } from "../../../formats/selector.ts";
 import type { Trim } from "../../../kube/cache/trim.ts";
+import type { Client } from "../../../kube/client/client.ts";
 import {
   ConfigMap,
   CronJob,
@@ -23,7 +24,7 @@ import { hasMigrationConditions, refusedPodsCondition } from "../api/conditions.
 import { gateLabelOf, isHeld } from "../api/gate.ts";
 import { jobNameLabel, migrationContainer } from "../api/job-metadata.ts";
 import { hasOpenfgaLabels, hasProfileLabel, isMigrationKey, openfgaOptsIn } from "../api/profile.ts";
-import { optsIn, type Workload } from "../api/workload.ts";
+import { isManaged, optsIn, type Workload } from "../api/workload.ts";
 
 function only<T extends KubeObject>(name: string, isKept: (object: T) => boolean): Trim<T> {
   return { key: `migrations: ${name}`, apply: (object) => (isKept(object) ? object : undefined) };
@@ -69,6 +70,12 @@ export const waiterKinds: readonly Watched<Waiter>[] = [Deployments, StatefulSet
 
 export function kindOf({ kind }: { readonly kind: string }): Watched<Workload> {
   return kind === "Deployment" ? Deployments : StatefulSets;
+}
+
+/** The Deployments and StatefulSets that have opted in, from the server. */
+export async function listManagedWorkloads(client: Client, namespace: string | undefined): Promise<Workload[]> {
+  const lists = await Promise.all([Deployments, StatefulSets].map((kind) => client.list(kind, { namespace })));
+  return lists.flat().filter(isManaged);
 }
 
 /** Only their owners are kept. A watch of metadata alone would not show which ones have opted in. */

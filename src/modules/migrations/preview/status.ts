@@ -2,7 +2,7 @@
 
 import type { Client } from "../../../kube/client/client.ts";
 import { reportedRefusal } from "../api/conditions.ts";
-import type { Report } from "../api/report.ts";
+import { newReport, type Report } from "../api/report.ts";
 import { placeholderSettings } from "../api/settings.ts";
 import { contentOf } from "../api/stored.ts";
 import type { Workload } from "../api/workload.ts";
@@ -70,22 +70,15 @@ export function reportOf(observed: Observed, nowMs: number): Report {
   const stored = contentOf(observed.state);
   const known = reportedRefusal(observed.workload, stored) ?? stillHeld?.report;
   if (known !== undefined) return known;
-  const awaiting = (what: string): Report => ({
-    phase: "Pending",
-    reason: "AwaitingOperator",
-    message: `Waiting for the operator to ${what}`,
-  });
+  const awaiting = (what: string): Report =>
+    newReport("Pending", "AwaitingOperator", `Waiting for the operator to ${what}`);
   // Only the operator knows that the API server has refused the Job, or that the Job names the operator's
   // ServiceAccount.
-  if (
-    step.do === "createJob" &&
-    stored?.phase === "Blocked" &&
-    stored.reason === "MigrationInvalid" &&
-    stored.blockedGeneration === observed.workload.metadata.generation
-  ) {
-    return { phase: stored.phase, reason: stored.reason, message: stored.message };
+  if (step.do === "createJob") {
+    const isInvalid = stored?.phase === "Blocked" && stored.reason === "MigrationInvalid";
+    const isRefused = isInvalid && stored.blockedGeneration === observed.workload.metadata.generation;
+    return isRefused ? newReport(stored.phase, stored.reason, stored.message) : awaiting("start a Job");
   }
-  if (step.do === "createJob") return awaiting("start a Job");
   if (step.do === "deleteJob" && report?.reason === "JobTerminating") return awaiting("replace the last Job");
   if (step.do === "record") return awaiting(`record the migration to ${history?.at(-1)?.version}`);
   if (step.do === "amendRecord" && report?.phase === "Succeeded") return awaiting("record the rollback");

@@ -62,13 +62,8 @@ export function migrationHealth(observed: Observed, report: Report): Health {
   const last = contentOf(state)?.history.at(-1);
   if (plan.is === "valid" && last?.outcome === "Failed" && !last.retriedBy && last.id === plan.identity.id) {
     const logs = `kubectl logs -f job/${childNames(workload).job} -n ${workload.metadata.namespace}`;
-    const withLastFailure = `${message}. The last attempt: ${last.message ?? "failed"}`;
-    return {
-      state: "Stuck",
-      reason: "Retrying",
-      message: withLastFailure,
-      fix: `Remove the cause, or follow this attempt: ${logs}`,
-    };
+    const retrying = { reason: "Retrying", message: `${message}. The last attempt: ${last.message ?? "failed"}` };
+    return { state: "Stuck", ...retrying, fix: `Remove the cause, or follow this attempt: ${logs}` };
   }
   return { state: "Progressing", reason, message, fix };
 }

@@ -1,7 +1,8 @@
 /** Lists released waiting pods in the awaited workload's state, so that their replacements always start. */
 import type { Client } from "../../../kube/client/client.ts";
 import { ignoring } from "../../../kube/errors.ts";
-import { ConfigMap, type DaemonSet, Pod } from "../../../kube/objects/kinds.ts";
+import { type DaemonSet, Pod } from "../../../kube/objects/kinds.ts";
+import { updateData } from "../act/save-config-maps.ts";
 import { type AwaitedWorkload, waits } from "../api/annotations/wait-for.ts";
 import { isHeld } from "../api/gate.ts";
 import { clearanceKeysOf, imagesOf, isSameImage, newestOfEach } from "../api/images.ts";
@@ -21,8 +22,7 @@ export async function saveClearedWaiter(
   for (const one of awaited) {
     const state = migrationStateOf(one);
     if (state === undefined || one.state === undefined || wasReleased(clearanceKeys, one)) continue;
-    const clearedWaiters = JSON.stringify(withWaiter(state, clearanceKeys));
-    await client.update(ConfigMap, { ...one.state, data: { ...one.state.data, clearedWaiters } });
+    await updateData(client, one.state, { clearedWaiters: JSON.stringify(withWaiter(state, clearanceKeys)) });
   }
 }
 

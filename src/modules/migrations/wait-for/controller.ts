@@ -61,15 +61,11 @@ export async function reconcileWaiter(
   const stillHeld = waiterStillHeld(waiter, waited.report, cachedHeldPods(waiter, cache), nowMs);
   const report = stillHeld?.report.phase === "Blocked" ? stillHeld.report : waited.report;
   healthByKey.set(keyOf(metadata), waiterHealth(stillHeld?.report ?? report));
-  if (report.phase === "Blocked" && findCondition(waiter, "Migrated")?.status !== "False")
-    recordEvent({
-      type: "Warning",
-      reason: report.reason,
-      message: report.message,
-      once: `generation ${metadata.generation}`,
-    });
+  const { phase, reason, message } = report;
+  if (phase === "Blocked" && findCondition(waiter, "Migrated")?.status !== "False")
+    recordEvent({ type: "Warning", reason, message, once: `generation ${metadata.generation}` });
   await writeConditions(client, waiter, report);
-  if (report.phase === "Succeeded" && hasAvailablePod(waiter)) await saveRunningWaiter(client, waiter, awaited);
+  if (phase === "Succeeded" && hasAvailablePod(waiter)) await saveRunningWaiter(client, waiter, awaited);
   return done((stillHeld ?? waited).requeueAfterMs);
 }
 

@@ -83,11 +83,6 @@ export function referenceProblem({ ref, workload, cycle }: AwaitedWorkload): Wai
     const message = `Waiting for ${refText(ref)}, which does not exist in this namespace`;
     return { reason: "AwaitedWorkloadMissing", message, blockAfterMs: missingTimeoutMs };
   }
-  return (
-    cycle && {
-      reason: "WaitCycle",
-      message: `These wait for each other in a cycle: ${cycle.join(", ")}`,
-      blockAfterMs: 0,
-    }
-  );
+  if (cycle === undefined) return undefined;
+  return { reason: "WaitCycle", message: `These wait for each other in a cycle: ${cycle.join(", ")}`, blockAfterMs: 0 };
 }
