@@ -3,12 +3,12 @@ export class KeyedMutex {
   readonly #last = new Map<string, Promise<unknown>>();
 
   async runExclusive<T>(key: string, work: () => Promise<T>): Promise<T> {
-    const turn = (this.#last.get(key) ?? Promise.resolve()).then(work, work);
-    this.#last.set(key, turn);
+    const result = (this.#last.get(key) ?? Promise.resolve()).then(work, work);
+    this.#last.set(key, result);
     try {
-      return await turn;
+      return await result;
     } finally {
-      if (this.#last.get(key) === turn) this.#last.delete(key);
+      if (this.#last.get(key) === result) this.#last.delete(key);
     }
   }
 }

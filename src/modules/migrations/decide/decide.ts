@@ -195,11 +195,8 @@ function decideOnJob(
   if (recorded?.outcome === "Failed" && maxAttempts > 0 && recorded.attempts >= maxAttempts)
     return { step: wait, report: newReport("Failed", "AttemptsExhausted", recorded.message ?? "") };
   // A Job with a failed pod has used some of its attempts, and its replacement would start from none.
-  if (
-    origin.templateHash !== run.templateHash &&
-    (hasEnded(job.progress) || !job.hasStarted || plan.options.isRepeatable)
-  )
-    return replace;
+  const mayReplace = hasEnded(progress) || !job.hasStarted || plan.options.isRepeatable;
+  if (origin.templateHash !== run.templateHash && mayReplace) return replace;
 
   const replaceAt = (dueMs: number, report: Report): Decision =>
     dueMs > nowMs ? { step: { do: "wait", requeueAfterMs: dueMs - nowMs }, report } : { ...replace, report };
@@ -223,12 +220,10 @@ function decideOnJob(
         ? { step: wait, report }
         : waitForStart(progress.dueMs, report, progress.cause);
     }
-    case "notStarted":
-      return waitForStart(
-        progress.sinceMs + (progress.isInProgress ? slowStartMs - graceMs : 0),
-        starting(run),
-        progress.cause,
-      );
+    case "notStarted": {
+      const extraMs = progress.isInProgress ? slowStartMs - graceMs : 0;
+      return waitForStart(progress.sinceMs + extraMs, starting(run), progress.cause);
+    }
     case "started":
       return { step: wait, report: running(job, plan, undefined) };
   }

@@ -62,7 +62,7 @@ export function startDelay(observed: Observed, plan: ValidPlan, run: Run, nowMs:
   const state = contentOf(observed.state);
   const sinceMs = (reason: string): number =>
     state?.reason === reason && state.id === plan.identity.id ? Date.parse(state.since ?? "") || nowMs : nowMs;
-  const turn = twinDelay(observed, plan, run, nowMs);
+  const twinWait = twinDelay(observed, plan, run, nowMs);
   if (run.after !== undefined) {
     const unchanged = unchangedWaiter(observed, plan);
     const dueMs = Date.parse(contentOf(observed.record)?.migratedAt ?? "") + releaseTimeoutMs;
@@ -72,17 +72,15 @@ export function startDelay(observed: Observed, plan: ValidPlan, run: Run, nowMs:
     }
     const requeueAfterMs = sinceMs("AfterCommandDue") + settleMs - nowMs;
     const message = `Migrated to ${plan.identity.version}; its after-command is about to start`;
-    return (
-      turn ??
-      (requeueAfterMs > 0 ? { report: newReport("Succeeded", "AfterCommandDue", message), requeueAfterMs } : undefined)
-    );
+    if (twinWait !== undefined || requeueAfterMs <= 0) return twinWait;
+    return { report: newReport("Succeeded", "AfterCommandDue", message), requeueAfterMs };
   }
   const wait = jobWait(plan, contentOf(observed.record), awaited);
-  if (turn?.report.reason === "SameMigrationFailed") return turn;
+  if (twinWait?.report.reason === "SameMigrationFailed") return twinWait;
   if (wait !== undefined) return pendingThenBlocked(wait.blockAfterMs, wait, sinceMs(wait.reason), nowMs);
   const server = justAvailable(observed);
   const requeueAfterMs = sinceMs("AwaitingService") + reachableMs - nowMs;
-  if (turn !== undefined || server === undefined || requeueAfterMs <= 0) return turn;
+  if (twinWait !== undefined || server === undefined || requeueAfterMs <= 0) return twinWait;
   return {
     report: newReport("Pending", "AwaitingService", `Giving ${refText(server)} time to become reachable`),
     requeueAfterMs,
@@ -116,13 +114,9 @@ function twinDelay(
       };
     const ended = jobCondition(twin, "Complete") ?? jobCondition(twin, "Failed");
     if (ended !== undefined && (outcome !== undefined || !isRepeat(twin))) continue;
-    const turn = { reason: "AwaitingTurn", message: `Waiting for ${title}, which runs the same migration` };
-    return pendingThenBlocked(
-      twin.status?.ready ? Infinity : twinTimeoutMs,
-      turn,
-      ended?.atMs ?? Date.parse(creationTimestamp),
-      nowMs,
-    );
+    const wait = { reason: "AwaitingTurn", message: `Waiting for ${title}, which runs the same migration` };
+    const sinceMs = ended?.atMs ?? Date.parse(creationTimestamp);
+    return pendingThenBlocked(twin.status?.ready ? Infinity : twinTimeoutMs, wait, sinceMs, nowMs);
   }
   // The twin's failed Job is deleted when its own workload is corrected, but its half-done change stays in the
   // database.

@@ -78,9 +78,9 @@ export function unresolvedFailure(history: History, run: Pick<RunEntry, "id" | "
 
 /** An approval lasts until the migration has succeeded. */
 export function isApproved(history: History, { id }: Identity): boolean {
-  const isLastWord = (entry: HistoryEntry): boolean =>
+  const isApprovalOrSuccess = (entry: HistoryEntry): boolean =>
     isSameRun(entry, { id }) && (entry.outcome === "Approved" || entry.outcome === "Succeeded");
-  return history.findLast(isLastWord)?.outcome === "Approved";
+  return history.findLast(isApprovalOrSuccess)?.outcome === "Approved";
 }
 
 /** The entry of a Job that keeps ending before its migration starts, or whose command cannot be run at all. */

@@ -94,14 +94,9 @@ function validPlan(inputs: PodInputs, settings: JobSettings): ValidPlan {
     const problem = "a migration may not run under Keelson's own ServiceAccount; name another";
     throw new InvalidAnnotation(`${profile.prefix}/migration-service-account`, problem);
   }
-  const afterRun =
-    options.after &&
-    runOf(
-      { ...inputs, options: { ...options, overrides: options.after } },
-      identity,
-      hashJson([identity.id, options.after], 16),
-      settings,
-    );
+  const { after } = options;
+  const afterInputs = after && { ...inputs, options: { ...options, overrides: after } };
+  const afterRun = afterInputs && runOf(afterInputs, identity, hashJson([identity.id, after], 16), settings);
   return { is: "valid", profile, options, container: tracked.name, image, ...migration, afterRun };
 }
 

@@ -18,18 +18,12 @@ export interface ObjectReader extends ObjectGetter {
 export function liveReader(client: Client): ObjectReader {
   return {
     get: (kind, ref) => client.get(kind, ref).catch(ignoring(...(kind.optional ? [403] : []))),
-    list: (source) => listTrimmed(client, source).catch(ignoring(403)),
+    list<T extends KubeObject>(source: Source<T>): Promise<T[] | undefined> {
+      const { trim } = source;
+      const keep = trim && ((object: T): T | undefined => trim.apply(object) as T | undefined);
+      return client.list(source, source, { keep }).catch(ignoring(403));
+    },
   };
-}
-
-async function listTrimmed<T extends KubeObject>(client: Client, source: Source<T>): Promise<T[]> {
-  const { trim } = source;
-  let kept: T[] = [];
-  for await (const { items, first } of client.pages(source, source))
-    kept = (first ? [] : kept).concat(
-      trim ? items.flatMap((item) => (trim.apply(item) as T | undefined) ?? []) : items,
-    );
-  return kept;
 }
 
 /**

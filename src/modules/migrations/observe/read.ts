@@ -77,10 +77,8 @@ export async function readFromServer(
 
 /** The Jobs of these identities in a namespace, from the server. */
 export function liveJobsOf(client: Client, namespace: string | undefined, ids: readonly string[]): Promise<Job[]> {
-  return client.list(Job, {
-    namespace,
-    labelSelector: { matchExpressions: [{ key: idKey, operator: "In", values: ids }] },
-  });
+  const matchExpressions = [{ key: idKey, operator: "In", values: ids }] as const;
+  return client.list(Job, { namespace, labelSelector: { matchExpressions } });
 }
 
 export function cachedHeldPods({ metadata }: KubeObject, cache: Cache): Pod[] {

@@ -58,11 +58,8 @@ export function waiterStillHeld(
   if (report.phase !== "Succeeded") return undefined;
   const condition = currentCondition(waiter);
   const clearedMs = condition?.status === "True" ? Date.parse(condition.lastTransitionTime) : nowMs;
-  return stillHeldSince(
-    podsOfCurrentTemplate(heldPods, waiter),
-    condition?.reason === heldReason ? 0 : clearedMs,
-    nowMs,
-  );
+  const pods = podsOfCurrentTemplate(heldPods, waiter);
+  return stillHeldSince(pods, condition?.reason === heldReason ? 0 : clearedMs, nowMs);
 }
 
 /** Whether a pod of a workload's present template is available. */
