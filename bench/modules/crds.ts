@@ -9,7 +9,7 @@ import { crdWith, integer, object, text, version } from "../../src/modules/crds/
 import { Crd, crdIn, resourceOf } from "../../src/modules/crds/api/crd.ts";
 import type { Schema } from "../../src/modules/crds/api/schema.ts";
 import { diffAll } from "../../src/modules/crds/diff/diff.ts";
-import { awaitEstablished } from "../../src/modules/crds/observe/established.ts";
+import { awaitEstablished } from "../../src/modules/crds/observe/crds.ts";
 import { startLocalCluster } from "../../tools/cluster/local.ts";
 import { inRepository } from "../../tools/common/paths.ts";
 import { attempt, run } from "../../tools/common/shell.ts";

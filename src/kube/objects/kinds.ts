@@ -47,6 +47,8 @@ export const Pod = namespaced<Pod>("v1", "Pod");
 export type Secret = Stored<core.ISecret>;
 export const Secret = namespaced<Secret>("v1", "Secret");
 
+export const Namespace = clusterScoped<KubeObject>("v1", "Namespace");
+
 export const ServiceAccount = namespaced<KubeObject>("v1", "ServiceAccount");
 
 export type Deployment = WithTemplate<apps.IDeployment>;

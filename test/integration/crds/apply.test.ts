@@ -7,7 +7,7 @@ import { describe, expect, test } from "vitest";
 import { object, text, version } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { Crd } from "../../../src/modules/crds/api/crd.ts";
 import { staged, stagingVersion } from "../../../src/modules/crds/api/staging.ts";
-import { awaitEstablished } from "../../../src/modules/crds/observe/established.ts";
+import { awaitEstablished } from "../../../src/modules/crds/observe/crds.ts";
 import { issueAuthority } from "../../../src/runtime/certificates/issue.ts";
 import { until } from "../../../tools/common/wait.ts";
 import {

@@ -4,7 +4,7 @@ import { describe, expect, test } from "vitest";
 import { toYaml } from "../../../src/formats/yaml/to-yaml.ts";
 import { text } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { Crd, resourceOf } from "../../../src/modules/crds/api/crd.ts";
-import { awaitEstablished } from "../../../src/modules/crds/observe/established.ts";
+import { awaitEstablished } from "../../../src/modules/crds/observe/crds.ts";
 import { attempt, run } from "../../../tools/common/shell.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { packages } from "../../../tools/programs/catalog.ts";

@@ -5,7 +5,7 @@ import { backUp } from "../../../src/modules/crds/act/backup/save.ts";
 import { text } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { definitionIn, openBackup } from "../../../src/modules/crds/backup/format.ts";
 import { restore } from "../../../src/modules/crds/commands/restore.ts";
-import { awaitEstablished } from "../../../src/modules/crds/observe/established.ts";
+import { awaitEstablished } from "../../../src/modules/crds/observe/crds.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { access, admin, adminToken, cli, grant, kind, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { FaultProxy } from "../../support/cluster/fault-proxy.ts";

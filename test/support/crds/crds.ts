@@ -8,7 +8,7 @@ import type { KubeObject, Resource } from "../../../src/kube/objects/object.ts";
 import { crdWith, version } from "../../../src/modules/crds/api/crd.test-support.ts";
 import { Crd, type LiveCrd, resourceOf, type Version } from "../../../src/modules/crds/api/crd.ts";
 import type { Schema } from "../../../src/modules/crds/api/schema.ts";
-import { awaitEstablished, awaitServed } from "../../../src/modules/crds/observe/established.ts";
+import { awaitEstablished, awaitServed } from "../../../src/modules/crds/observe/crds.ts";
 import type { Result } from "../../../tools/common/shell.ts";
 import { admin, cli, newNamespace, type Scenario, scratchFolder, unique } from "../cluster/cluster.ts";
 

@@ -110,9 +110,7 @@ export function servedVersionsOf({ spec }: Crd): Version[] {
   return spec.versions.filter(({ served }) => served).sort((a, b) => Number(!a.storage) - Number(!b.storage));
 }
 
-/**
- * The versions that objects may be stored in. A file has no `status.storedVersions`, so its storage version is used.
- */
+/** The versions that objects may be stored in. A file has no `status.storedVersions`, only its storage version. */
 export function storedVersionsOf(crd: Crd): readonly string[] {
   return crd.status?.storedVersions?.length ? crd.status.storedVersions : [storageVersionOf(crd).name];
 }

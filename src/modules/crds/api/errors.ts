@@ -3,9 +3,7 @@ import { messageOf } from "../../../formats/text.ts";
 import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError, NetworkError } from "../../../kube/errors.ts";
 
-/**
- * Why a request about a custom object failed. Validation and webhook messages are left out, as they could quote values.
- */
+/** Why a request about a custom object failed, without validation or webhook messages, which could quote values. */
 export function describeRequestError(error: unknown): string {
   if (!(error instanceof ApiError)) return messageOf(error);
   const { answer, fields, deniedBy } = summarizeError(error);

@@ -82,9 +82,7 @@ export interface Probe {
   readonly constraints?: Schema;
   readonly before?: Schema;
   readonly cel?: { readonly rule: CelRule; readonly schema: Schema };
-  /**
-   * On a change that is proved harmless: the original error, which still applies to objects that break the old schema.
-   */
+  /** On a change proved harmless: the original error, which still applies to objects that break the old schema. */
   readonly withoutProof?: Finding;
   /** On such an error: the harmless finding to report instead if no object fails it. */
   readonly withProof?: Finding;

@@ -31,12 +31,9 @@ export async function checkConcurrentWrites(
   const { findings = [], unverified = [] } = hasWrites
     ? await checkData(client, live, next, differences, options, list)
     : {};
+  const message = "cannot be watched, so what is written during the update is neither checked nor saved";
   const unwatched = [...watch.failures].map(([version, why]) =>
-    unverifiedIn(
-      next.metadata.name,
-      version,
-      `cannot be watched, so what is written during the update is neither checked nor saved: ${why}`,
-    ),
+    unverifiedIn(next.metadata.name, version, `${message}: ${why}`),
   );
   return {
     findings: findings.filter(({ objects }) => objects?.length),

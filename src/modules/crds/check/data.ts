@@ -34,10 +34,7 @@ export async function checkData(
   };
 }
 
-/**
- * A proof covers only valid objects, and the cluster may hold invalid ones that predate a rule. So objects are still
- * checked.
- */
+/** Objects are still checked: a proof covers only valid ones, and the cluster may hold some that predate a rule. */
 function asUnprovedError(finding: Finding): Finding {
   const { withoutProof } = finding.probe ?? {};
   return withoutProof?.probe ? { ...withoutProof, probe: { ...withoutProof.probe, withProof: finding } } : finding;

@@ -1,7 +1,7 @@
 /** Runs the version checks on every object of a CRD, a page at a time. */
-import type { JsonObject } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { Pacer } from "../../../kube/async/timing.ts";
+import { asJson } from "../api/crd.ts";
 import { effectsOn } from "../impact/effects.ts";
 import { type ObjectEffect, objectEffectOf, type ScanResult, type UndecidedEffect } from "../impact/grade.ts";
 import type { RuleEvaluator } from "../impact/validation.ts";
@@ -36,7 +36,7 @@ export async function scan(checks: VersionChecks, options: ScanOptions): Promise
           if (pacer.due) await pacer.yield();
           const { namespace, name } = object.metadata;
           for (const check of all) {
-            const { effects, read } = effectsOn(object as unknown as JsonObject, check, options.evaluate, options);
+            const { effects, read } = effectsOn(asJson(object), check, options.evaluate, options);
             for (const { effect, ...fieldEffect } of effects) {
               const found = { ...fieldEffect, ref: { namespace, name } };
               if (effect !== "undecided") part.effects.push(objectEffectOf(found, effect, options));

@@ -9,16 +9,14 @@ import type { KubeObject } from "../../../kube/objects/object.ts";
 import { Crd, resourceOf, schemaOf, versionOf } from "../api/crd.ts";
 import { type CelRule, mapChildSchemas, type Schema } from "../api/schema.ts";
 import type { UndecidedEffect } from "../impact/grade.ts";
-import { awaitEstablished } from "../observe/established.ts";
+import { awaitEstablished } from "../observe/crds.ts";
 import { isTransition, withoutOldSelf } from "../schema/cel/tokens.ts";
 import { failingWritesOf } from "../schema/ratcheting.ts";
 
 const copyLabel = "keelson.dev/crd-check";
 const maxAgeMs = 3_600_000;
 
-/**
- * Returns the effects that the API server finds invalid, and those that it cannot decide either. The rest are valid.
- */
+/** The effects that the API server finds invalid, and those that it cannot decide either. The rest are valid. */
 export async function validateOnServer(
   client: Client,
   next: Crd,

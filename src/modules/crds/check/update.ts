@@ -79,9 +79,7 @@ function isOnlyCaBundleChanged(live: Crd, next: Crd): boolean {
   return from !== to && sameJson(webhookAddressOf(live), webhookAddressOf(next));
 }
 
-/**
- * A webhook that the change leaves as it is may be broken already, as by a run that was killed before it could tell.
- */
+/** An unchanged webhook may be broken already, as after a run that was killed before it could verify it. */
 async function existingWebhookFailures(client: Client, live: Crd, next: Crd): Promise<Unverified[]> {
   const isSame = sameJson(webhookAddressOf(live), webhookAddressOf(next)) && !isOnlyCaBundleChanged(live, next);
   if (!hasWebhook(live) || !isSame || live.spec.versions.length === 1) return [];
@@ -93,10 +91,7 @@ function findingAbout({ metadata }: Crd, one: Change): Finding {
   return { ...one, crd: metadata.name, version: "" };
 }
 
-/**
- * Only the API server can validate the schema's structure and its rules' cost. The token lets the dry run past the
- * guard.
- */
+/** Only the API server can validate the schema's structure and its rules' cost. The token gets past the guard. */
 async function dryRun(client: Client, plan: UpdatePlan): Promise<CheckResult> {
   const { live, next } = plan;
   try {
@@ -107,9 +102,7 @@ async function dryRun(client: Client, plan: UpdatePlan): Promise<CheckResult> {
       return { findings: [findingAbout(next, change("server-refused", error.message))], unverified: [] };
     // A guard that is down answers 500.
     if (!hasCode(error, 403, 500)) throw error;
-    return {
-      findings: [],
-      unverified: [unverifiedIn(next.metadata.name, "", `the server has not judged it: ${error.message}`)],
-    };
+    const message = `the server has not judged it: ${error.message}`;
+    return { findings: [], unverified: [unverifiedIn(next.metadata.name, "", message)] };
   }
 }

@@ -4,6 +4,7 @@ import type { Labels } from "../../../formats/selector.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { Crd, crdIn } from "../api/crd.ts";
 import { diffCrd } from "../diff/diff.ts";
+import { crdNamesIn } from "../observe/crds.ts";
 
 type InstalledCrd = { readonly name: string } & (
   | { readonly state: "absent" | "deleting" | "not-established" }
@@ -39,9 +40,8 @@ export async function prepareGuardProbe(
   groups: readonly string[],
   annotations: Labels,
 ): Promise<(() => Promise<unknown>) | undefined> {
-  const all = await client.list(Crd, { metadataOnly: true });
-  const guarded = all.find(({ metadata }) => groups.includes(metadata.name.replace(/^[^.]*\./, "")));
-  const crd = guarded && (await client.get(Crd, guarded.metadata));
+  const [name] = await crdNamesIn(client, groups);
+  const crd = name === undefined ? undefined : await client.get(Crd, { name });
   if (crd === undefined) return undefined;
   const categories = [...(crd.spec.names.categories ?? []), "keelson-probe"];
   const change = { metadata: { annotations }, spec: { names: { categories } } };

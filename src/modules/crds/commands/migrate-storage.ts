@@ -65,9 +65,7 @@ async function requireRbacRules(client: Client, { spec, metadata }: LiveCrd): Pr
     );
 }
 
-/**
- * Makes `to` the storage version, and serves it so that objects can be rewritten through it. The schemas do not change.
- */
+/** Makes `to` the storage version, and serves it so that objects can be rewritten through it. No schema changes. */
 async function switchStorage(client: Client, live: LiveCrd, to: string, options: MigrateOptions): Promise<Outcome> {
   if (versionOf(live, to) === undefined) {
     const names = live.spec.versions.map(({ name }) => name).join(", ");

@@ -25,12 +25,8 @@ export async function restore(client: Client, backup: Backup, options: RestoreOp
     ? predictRestoredState(plan, addsFields)
     : await readRestoredState(client, plan, await carryOutRestore(client, plan, options));
 
-  const summary = summarizeRestore(
-    backup,
-    plan,
-    await compareWithBackup(client, backup, state, addsFields),
-    addsFields,
-  );
+  const comparison = await compareWithBackup(client, backup, state, addsFields);
+  const summary = summarizeRestore(backup, plan, comparison, addsFields);
   const unasked = state.absentCrds.map(
     ({ name }) => `${name}: is missing, so admission was not asked about its objects`,
   );

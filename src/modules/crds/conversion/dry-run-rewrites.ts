@@ -19,9 +19,8 @@ export async function dryRunRewrites(client: Client, live: Crd, list: ObjectList
     unverified.push(unverifiedIn(live.metadata.name, version, message));
   if (!storage.served)
     addUnverified(storage.name, "is not served, so objects would be converted on their way to it; serve it");
-  for (const version of live.spec.versions.filter(
-    (one) => one !== storage && storedVersionsOf(live).includes(one.name),
-  )) {
+  const stored = storedVersionsOf(live);
+  for (const version of live.spec.versions.filter((one) => one !== storage && stored.includes(one.name))) {
     if (!version.served) {
       addUnverified(
         version.name,

@@ -4,8 +4,7 @@ import { isJsonObject, isList, type Json, sameJson } from "../../../formats/json
 import { Crd, crdIn } from "../api/crd.ts";
 import { type Report, unknownChange } from "../api/finding.ts";
 import type { InputFiles, Source } from "../api/input.ts";
-import { extentOf, outputsIn } from "../helm/chart-outputs.ts";
-import { type ChartOutput, renderedIn, renderedObjectsOf } from "../helm/output.ts";
+import { type ChartOutput, extentOf, outputsIn, renderedIn, renderedObjectsOf } from "../helm/output.ts";
 
 export interface Input {
   readonly name: string;

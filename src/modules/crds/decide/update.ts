@@ -61,9 +61,7 @@ export function refuseConflicts(plans: readonly UpdatePlan[]): void {
     throw new Error(`nothing was written: ${conflicts.join("; ")}; --force-conflicts takes them over`);
 }
 
-/**
- * `managedFields` as the installer's server-side apply would have left them, so that its next apply meets no conflict.
- */
+/** `managedFields` as the installer's server-side apply would leave them, so its next apply meets no conflict. */
 export function managedFieldsAsApplied(crd: LiveCrd, { installer, file }: UpdatePlan): JsonObject[] | undefined {
   const { manager, aliases, isClientSide } = installer;
   const entries = managedFieldsOf(crd);

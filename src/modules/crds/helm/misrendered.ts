@@ -1,6 +1,4 @@
-/**
- * Finds what a CRD would get wrong because `helm template` was given another name or namespace than its release has.
- */
+/** Finds what a CRD gets wrong because `helm template` was given another name or namespace than its release has. */
 
 import { valueAt } from "../../../formats/field-path.ts";
 import type { Json } from "../../../formats/json.ts";

@@ -66,8 +66,8 @@ export function effectsOn(
   const problems = problemsIn(object, read, check, effects, evaluate);
   for (const { path, unlessStored } of possiblyUnstoredValues(object, read, old, check.changedDefaults))
     effects.push({ finding: attribute(path, undeclaring), path, effect: "defaulted", unlessStored });
-  for (const { finding, path, isCertain, errors: all } of problems) {
-    const failures = failingWritesOf(all, read, check, server);
+  for (const { finding, path, isCertain, errors } of problems) {
+    const failures = failingWritesOf(errors, read, check, server);
     if (failures.fails.length > 0)
       effects.push({ finding, path, effect: isCertain ? effectOf(failures) : "undecided", ...failures });
   }

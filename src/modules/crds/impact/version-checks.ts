@@ -186,13 +186,8 @@ export function unservedStoredVersions(live: Crd, next: Crd, findings: readonly 
     findings.some(
       ({ version, severity, probe }) => version === name && !probe?.withProof && isAtLeast(severity, "error"),
     );
+  const message = "may hold objects, but is not served, so they cannot be read as they are stored";
   return storedVersionsOf(live)
     .filter((name) => !versionOf(live, name)?.served && isRisky(name))
-    .map((version) =>
-      unverifiedIn(
-        next.metadata.name,
-        version,
-        "may hold objects, but is not served, so they cannot be read as they are stored",
-      ),
-    );
+    .map((version) => unverifiedIn(next.metadata.name, version, message));
 }

@@ -119,11 +119,8 @@ async function targetOf(
   // Only a webhook could make a served version out of one that is not.
   const usable = hasWebhook(crd) ? (entry.objects.find(isServed) ?? first) : first;
   const part = entry.objects.find(({ version }) => version === wanted) ?? usable;
-  const version = isServed(part)
-    ? versionOf(crd, part.version)
-    : hasWebhook(crd)
-      ? undefined
-      : servedVersionsOf(crd)[0];
+  const fallback = hasWebhook(crd) ? undefined : servedVersionsOf(crd)[0];
+  const version = isServed(part) ? versionOf(crd, part.version) : fallback;
   if (version === undefined) throw new Error(`${name} no longer serves ${part.version}, the version that was saved`);
   const resource = resourceOf(crd, version.name);
   const isNew = live === undefined || stagingRecordOf(live)?.isNew === true;

@@ -7,9 +7,9 @@ import { mergeReports, type Unverified, unknownChange } from "../api/finding.ts"
 import type { Capabilities, InputReader, ReleaseSettings } from "../api/input.ts";
 import { type Input, inputOf, noCrdError, servicesIn } from "../decide/input.ts";
 import { capabilitiesOf } from "../helm/capabilities.ts";
-import { asWhole, outputsIn } from "../helm/chart-outputs.ts";
 import { checkDeletions, type Deletions } from "../helm/deletions.ts";
 import type { ChartOutput } from "../helm/output.ts";
+import { asWhole, outputsIn } from "../helm/output.ts";
 import { type ReleaseChoice, ReleaseFinder } from "../helm/release-finder.ts";
 
 export interface ReleaseOptions {
@@ -79,9 +79,7 @@ export async function previewRelease(
   };
 }
 
-/**
- * A kustomization may omit a CRD on purpose, so it is never written. If it is installed, it is reported as unverified.
- */
+/** A kustomization may omit a CRD on purpose, so it is never written. An installed one is reported as unverified. */
 async function skipUnlisted(
   client: Client,
   { unlisted }: Input,

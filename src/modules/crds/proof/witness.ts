@@ -59,7 +59,7 @@ function candidates(goal: Goal): Iterable<Json> {
   const { topLocation, location, top, target, probe, facts, refusal, plainRefusal } = goal;
   const hints = hintsIn([...(probe.cel ? [probe.cel.rule] : []), ...rulesOf(target.old)]);
   function* seeds(): Generator<Json> {
-    for (const goal of new Set([plainRefusal, refusal, true])) yield* valuesFor(topLocation, and(goal, facts));
+    for (const one of new Set([plainRefusal, refusal, true])) yield* valuesFor(topLocation, and(one, facts));
   }
   function* changesOf(whole: Json): Generator<Json> {
     const path = pathIn(whole, location.steps ?? []);

@@ -109,9 +109,7 @@ function defaultForNull(schema: Schema, walk: Walk): Json | undefined {
   return defaultOf(schema);
 }
 
-/**
- * An embedded resource's own fields are cut down to Go's types, whatever the schema says, and then get its defaults.
- */
+/** An embedded resource's own fields are cut down to Go's types whatever the schema says, then get its defaults. */
 function readExempt(value: Json, key: string, parent: Schema, walk: Walk): Json | undefined {
   const schema = ownField(parent.properties, key);
   if (key === "metadata" && isJsonObject(value)) {

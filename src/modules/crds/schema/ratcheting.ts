@@ -117,9 +117,7 @@ interface Correlated {
   readonly schema: Schema;
 }
 
-/**
- * The server matches declared fields, a map's entries, and an item of a `map` list with the first that has its keys.
- */
+/** The server matches declared fields, map entries, and an item of a `map` list with the first that has its keys. */
 function correlate({ value, stored, schema }: Correlated, step: string | number): Correlated | undefined {
   const [child, of] = [valueAt(value, [step]), childOf(schema, step)];
   if (child === undefined || of === undefined || of === empty) return undefined;

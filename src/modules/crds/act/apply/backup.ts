@@ -42,14 +42,10 @@ export async function backUpBeforeApply(
 }
 
 async function addConcurrentWrites(backup: Backup, live: LiveCrd, watch: ObjectWatch, late: Report): Promise<Backup> {
-  const saved = backup.index.crds.find(({ name }) => name === live.metadata.name)?.objects ?? [];
+  const crd = live.metadata.name;
+  const saved = backup.index.crds.find(({ name }) => name === crd)?.objects ?? [];
   let amended = backup;
   for (const version of servedVersionsOf(live).filter(({ name }) => saved.some((part) => part.version === name)))
-    amended = await amendBackup(
-      amended,
-      live.metadata.name,
-      version.name,
-      affectedConcurrentWrites(watch, version, late),
-    );
+    amended = await amendBackup(amended, crd, version.name, affectedConcurrentWrites(watch, version, late));
   return amended;
 }

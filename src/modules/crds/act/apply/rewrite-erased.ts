@@ -1,12 +1,11 @@
 /** After a rollback, writes back the values that clients erased while the new schema was served. */
 
 import { valueAt } from "../../../../formats/field-path.ts";
-import type { JsonObject } from "../../../../formats/json.ts";
 import { escapeKey } from "../../../../formats/patch/json-patch-operations.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../../kube/client/conflicts.ts";
 import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
-import { type LiveCrd, resourceOf, schemaOf, servedVersionsOf, type Version } from "../../api/crd.ts";
+import { asJson, type LiveCrd, resourceOf, schemaOf, servedVersionsOf, type Version } from "../../api/crd.ts";
 import { describeRequestError } from "../../api/errors.ts";
 import type { Report } from "../../api/finding.ts";
 import { pathText, type ValuePath } from "../../api/path.ts";
@@ -48,11 +47,7 @@ function restoreFields(
   return retryingConflicts(10, async () => {
     const now = await client.get(resource, state.metadata);
     if (now?.metadata.uid !== state.metadata.uid) return;
-    const { value, added } = addMissingFields(
-      now as unknown as JsonObject,
-      state as unknown as JsonObject,
-      schemaOf(version),
-    );
+    const { value, added } = addMissingFields(asJson(now), asJson(state), schemaOf(version));
     let { resourceVersion } = now.metadata;
     for (const subresource of [undefined, "status"]) {
       const isHere = ([top]: ValuePath): boolean =>

@@ -17,7 +17,7 @@ import type { CheckedPlan } from "../../check/update.ts";
 import { updateBodyOf } from "../../decide/update.ts";
 import { diffCrd } from "../../diff/diff.ts";
 import { lossTokenOf } from "../../diff/loss-token.ts";
-import { awaitServed } from "../../observe/established.ts";
+import { awaitServed } from "../../observe/crds.ts";
 import { filteredLister, firstObject, objectLister } from "../../observe/objects.ts";
 import { finishMetadata } from "./write.ts";
 
@@ -53,13 +53,8 @@ export async function rollBack(
       await finishMetadata(writer, current, () => managedFieldsOf(earlier));
       return `the earlier CRD was put back, but objects may be stored as ${storageVersionOf(written).name} by now; run ${next}`;
     }
-    await writer.patch(
-      Crd,
-      { name },
-      "merge",
-      { status: { storedVersions: storedVersionsOf(earlier) } },
-      { subresource: "status" },
-    );
+    const status = { storedVersions: storedVersionsOf(earlier) };
+    await writer.patch(Crd, { name }, "merge", { status }, { subresource: "status" });
     if (added.length > 0) current = await replace(writer, current, earlier, timeoutMs);
   }
   await finishMetadata(writer, current, () => managedFieldsOf(earlier));

@@ -13,7 +13,7 @@ import { unreadableVersions } from "../../conversion/unreadable-versions.ts";
 import { removedVersions } from "../../decide/managed-fields.ts";
 import { type Overrides, type Stop, stopAfterWriting } from "../../decide/stop.ts";
 import { conversionChangesIn } from "../../diff/conversion-changes.ts";
-import { awaitEstablished, awaitServed } from "../../observe/established.ts";
+import { awaitEstablished, awaitServed } from "../../observe/crds.ts";
 import type { ObjectWatch } from "../../observe/object-watch.ts";
 import { objectLister } from "../../observe/objects.ts";
 import { repairAllObjects } from "../repair-managed-fields.ts";
@@ -92,10 +92,7 @@ async function checkWritesAroundUpdate(
   );
 }
 
-/**
- * Reads the objects through each version. If the webhook could not be tried beforehand, it also dry-runs their
- * rewrites.
- */
+/** Reads the objects through each version, and dry-runs their rewrites if the webhook could not be tried before. */
 async function checkWebhook(
   client: Client,
   live: LiveCrd,

@@ -1,4 +1,4 @@
-/** Saves or counts the Secrets, ConfigMaps and PVCs that would be deleted along with a backup's objects. */
+/** Finds what a backup's objects own: Secrets, ConfigMaps and PVCs, and custom objects of CRDs that it lacks. */
 
 import { join } from "node:path";
 import { stringifyJson } from "../../../../formats/json.ts";
@@ -6,8 +6,13 @@ import type { Client } from "../../../../kube/client/client.ts";
 import { hasCode } from "../../../../kube/errors.ts";
 import { Deployment, StatefulSet } from "../../../../kube/objects/kinds.ts";
 import type { KubeObject, Resource } from "../../../../kube/objects/object.ts";
-import { type Backup, type IndexEntry, savedObjectsOf, writePrivately } from "../../backup/format.ts";
+import { groupOfCrdName } from "../../api/crd.ts";
+import { describeRequestError, isRequestError } from "../../api/errors.ts";
+import { type Backup, type Children, type IndexEntry, savedObjectsOf, writePrivately } from "../../backup/format.ts";
 import { ownedResourceOf, savedKinds } from "../../backup/owned-kinds.ts";
+import { controllersIn } from "../../observe/controllers.ts";
+import { crdNamesIn } from "../../observe/crds.ts";
+import { metadataOf } from "../../observe/objects.ts";
 
 /** These are not saved, as a controller recreates them. They are followed to find the objects that they own. */
 const workloadKinds: readonly Resource[] = [StatefulSet, Deployment];
@@ -72,7 +77,7 @@ async function findOwned(
   return found;
 }
 
-export async function ownersIn(
+async function ownersIn(
   backup: Backup,
   entries: readonly IndexEntry[],
 ): Promise<{ uids: Set<string>; namespaces: Set<string | undefined> }> {
@@ -86,10 +91,41 @@ export async function ownersIn(
 }
 
 /** Adds to `uids` those of `all` that they own, directly or through others. */
-export function addOwned(uids: Set<string>, all: readonly KubeObject[]): void {
+function addOwned(uids: Set<string>, all: readonly KubeObject[]): void {
   for (let known = 0; known < uids.size; ) {
     known = uids.size;
     for (const { metadata } of all)
       if (metadata.ownerReferences?.some(({ uid }) => uids.has(uid))) uids.add(metadata.uid);
   }
+}
+
+/** Returns the backup with its children in the API groups of `entries` in its index. It reads metadata only. */
+export async function withChildren(client: Client, backup: Backup, entries: readonly IndexEntry[]): Promise<Backup> {
+  const { uids } = await ownersIn(backup, entries);
+  if (uids.size === 0) return backup;
+  const unread: string[] = [];
+  const recordingFailure =
+    (what: string) =>
+    (error: unknown): never[] => {
+      if (!isRequestError(error)) throw error;
+      unread.push(`${what}: ${describeRequestError(error)}`);
+      return [];
+    };
+  const groups = entries.map(({ name }) => groupOfCrdName(name));
+  const names = await crdNamesIn(client, groups).catch(recordingFailure("the other CRDs of their API group"));
+  const others = new Map<string, KubeObject[]>();
+  for (const name of names.filter((one) => !backup.index.crds.some((entry) => entry.name === one)))
+    others.set(name, await metadataOf(client, name).catch(recordingFailure(name)));
+  const saved = new Set(uids);
+  addOwned(uids, [...others.values()].flat());
+  const children = [...others].flatMap(([crd, all]): Children[] => {
+    const owned = all.filter(({ metadata }) => uids.has(metadata.uid));
+    const objects = owned.map(({ metadata: { namespace, name, ownerReferences = [] } }) => ({
+      ...{ namespace, name },
+      owners: ownerReferences.map(({ uid }) => uid).filter((uid) => saved.has(uid)),
+    }));
+    return owned[0] ? [{ crd, kind: owned[0].kind, controllers: controllersIn(owned), objects }] : [];
+  });
+  const found = { ...(children.length > 0 && { children }), ...(unread.length > 0 && { unreadChildren: unread }) };
+  return { ...backup, index: { ...backup.index, ...found } };
 }

@@ -18,8 +18,7 @@ import {
   writePrivately,
 } from "../../backup/format.ts";
 import { listProgress } from "../../observe/objects.ts";
-import { withChildren } from "./children.ts";
-import { withOwned } from "./owned.ts";
+import { withChildren, withOwned } from "./owned.ts";
 
 class ListRestarted extends Error {}
 
@@ -70,10 +69,7 @@ export async function backUp(
   }
 }
 
-/**
- * Saves every served version, as each may show fields that no other does. One that cannot be listed is recorded as
- * missing.
- */
+/** Saves every served version, as each may show fields of its own. One that cannot be listed is noted as missing. */
 async function saveCrd(
   client: Client,
   crd: LiveCrd,

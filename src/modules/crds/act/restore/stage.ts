@@ -7,8 +7,7 @@ import { managedFieldsForPatch, managedFieldsOf } from "../../../../kube/objects
 import { Crd, type LiveCrd, resourceOf, type Version, versionOf } from "../../api/crd.ts";
 import { staged, stagingManager, stagingRecordOf, stagingVersion, unstaged } from "../../api/staging.ts";
 import { stagedCrd } from "../../decide/restore/requests.ts";
-import { rereadCrd } from "../../observe/crds.ts";
-import { awaitEstablished, awaitServed } from "../../observe/established.ts";
+import { awaitEstablished, awaitServed, rereadCrd } from "../../observe/crds.ts";
 import type { RestoreCrd } from "../../observe/restore.ts";
 
 /** Creates the CRD if it is missing. Resolves once it is served. */
@@ -35,10 +34,8 @@ export async function unstage(client: Client, { name }: RestoreCrd, timeoutMs: n
   await setVersions(writer, name, (now) => staged(now, undefined, record.isNew), timeoutMs);
   await retryingConflicts(10, async () => {
     const real = unstaged(await rereadCrd(client, name));
-    await writer.update(Crd, {
-      ...real,
-      metadata: { ...real.metadata, managedFields: managedFieldsForPatch(managedFieldsOf(real)) },
-    });
+    const managedFields = managedFieldsForPatch(managedFieldsOf(real));
+    await writer.update(Crd, { ...real, metadata: { ...real.metadata, managedFields } });
   });
 }
 

@@ -80,15 +80,9 @@ export async function compareWithBackup(
         result.notes.push(`${describeItem(item)}: ${text}`);
       }
     }
-    if (target)
-      await compareOtherVersions(
-        client,
-        backup,
-        target,
-        intact,
-        { addsFields, crdExists: !absentCrds.includes(target) },
-        result,
-      );
+    if (target === undefined) continue;
+    const crdExists = !absentCrds.includes(target);
+    await compareOtherVersions(client, backup, target, intact, { addsFields, crdExists }, result);
   }
   result.notes.push(...skipped.slice(0, maxSkippedShown));
   if (skipped.length > maxSkippedShown)

@@ -3,7 +3,8 @@ import { isJsonObject } from "../../../../formats/json.ts";
 import { inParallel } from "../../../../kube/async/parallel.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { ApiError, hasCode, ignoring } from "../../../../kube/errors.ts";
-import { groupOf, type KubeObject, type Resource } from "../../../../kube/objects/object.ts";
+import { Namespace } from "../../../../kube/objects/kinds.ts";
+import { groupOf, type Resource } from "../../../../kube/objects/object.ts";
 import { describeRule, missingRules } from "../../../../kube/rbac/access-review.ts";
 import { Crd, manifestOf, type Version } from "../../api/crd.ts";
 import { describeRequestError } from "../../api/errors.ts";
@@ -27,13 +28,6 @@ import {
   type RestoreItem,
 } from "../../observe/restore.ts";
 import { dryRunAddFields, dryRunCreate, dryRunFinish, dryRunStage } from "./dry-run.ts";
-
-const Namespace: Resource<KubeObject> = {
-  apiVersion: "v1",
-  kind: "Namespace",
-  plural: "namespaces",
-  namespaced: false,
-};
 
 /** Throws if nothing should be written at all. */
 export async function planRestore(

@@ -1,7 +1,6 @@
-/** The objects that cannot be restored, each with the reason. Their missing owners and children are held back too. */
 import { describeItem, type RestoreItem } from "../../observe/restore.ts";
 
-/** The objects that cannot be restored, each with the reason. Their missing owners and children wait with them. */
+/** The objects that cannot be restored, each with the reason. Their missing owners and children are held back too. */
 export class RestoreFailures {
   readonly reasons = new Map<RestoreItem, string>();
   readonly #holdsOwners: boolean;

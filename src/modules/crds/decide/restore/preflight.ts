@@ -25,9 +25,7 @@ export interface Refusal {
   readonly isBySchema: boolean;
 }
 
-/**
- * Throws if the live schema would prune saved values. The API server would accept the objects and drop those silently.
- */
+/** Throws if the live schema would prune saved values, which the API server would drop with no error. */
 export function refusePruning(items: readonly RestoreItem[], addsFields: boolean): void {
   const losses = items.flatMap((item) => {
     const { target, saved, live } = item;
@@ -98,9 +96,7 @@ export interface Race {
   readonly explanation: string;
 }
 
-/**
- * Three things can arrive after an object: children that the backup lacks, references to its new UID, and its status.
- */
+/** What can arrive after an object: children that the backup lacks, references to its new UID, and its status. */
 export function raceFor(
   target: RestoreCrd,
   staging: Version | undefined,

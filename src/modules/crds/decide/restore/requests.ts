@@ -85,9 +85,7 @@ export function linkPatch(now: CustomObject, item: RestoreItem, written: Written
   return lacking.length > 0 ? conditionalPatch(now, { ownerReferences: [...present, ...lacking] }) : undefined;
 }
 
-/**
- * Marks the object as restored, and returns its fields to their saved managers: a create gives them all to its author.
- */
+/** Marks the object as restored, and returns its fields to their saved managers: its creator has them all. */
 export function finishPatch(now: CustomObject, item: RestoreItem, written: Written): MetadataPatch | undefined {
   const { uid } = item.saved.metadata;
   const isLinked = ownerReferencesOf(item, written).length === item.owners.length;

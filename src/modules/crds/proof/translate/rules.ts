@@ -1,7 +1,4 @@
-/**
- * Translates CEL rules into formulas. An expression that is not understood becomes an unknown, which keeps proofs
- * sound.
- */
+/** Translates CEL rules into formulas. What is not understood becomes an unknown, which keeps proofs sound. */
 
 import { RE2JS } from "re2js";
 import { each, ownField } from "../../api/path.ts";
