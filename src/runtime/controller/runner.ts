@@ -14,7 +14,7 @@ import type { EventRecorder } from "../status/events.ts";
 import { differOnlyInStatus, writeNotReady } from "../status/status.ts";
 import { denialSource, isRefusedWrite, safeMessageOf } from "../status/write-errors.ts";
 import { StuckWrites, withStuckWrites } from "../write-loops/stuck-writes.ts";
-import { type WriteLoop, WriteLoops } from "../write-loops/write-loops.ts";
+import { WriteLoops } from "../write-loops/write-loops.ts";
 import type { ModuleCache } from "./cache.ts";
 import type { Controller, ReconcileContext, Relation } from "./controller.ts";
 import { reconcileWithFinalizer } from "./finalizer.ts";
@@ -160,7 +160,12 @@ export class ControllerRunner {
       });
       isComplete = true;
       const loop = this.#loops.end(key, writes, outcome);
-      if (loop !== undefined) return this.#backOff(key, object, loop, context);
+      if (loop !== undefined) {
+        context.log.warn({ error: loop.message, holdMs: loop.holdMs }, "write loop");
+        this.#stuck.looping(key, object, loop.message);
+        // Only another run can find that the loop is over.
+        return done(loop.holdMs);
+      }
       this.#stuck.recovered(key);
       return outcome;
     } finally {
@@ -178,18 +183,6 @@ export class ControllerRunner {
       : controller.reconcile(object, context);
   }
 
-  #backOff(
-    key: string,
-    object: KubeObject,
-    { message, holdMs }: WriteLoop,
-    context: ReconcileContext,
-  ): ReconcileResult {
-    context.log.warn({ error: message, holdMs }, "write loop");
-    this.#stuck.looping(key, object, message);
-    // Only another run can find that the loop is over.
-    return done(holdMs);
-  }
-
   #contextFor(key: string, object: KubeObject, writes: Write[], signal: AbortSignal): ReconcileContext {
     const { client, cache, events, informers, assertLeading } = this.#dependencies;
     const log = this.#dependencies.log.child({
@@ -203,16 +196,16 @@ export class ControllerRunner {
       log,
       signal,
       client: client.with({ signal, afterWrite: (write) => writes.push(write) }),
-      recordEvent: (notice) => events.record(object, notice),
+      recordEvent: (event) => events.record(object, event),
       wake: () => this.#wake(key, "request"),
       assertLeading: () => {
         signal.throwIfAborted();
         assertLeading();
       },
-      watch: (source, matters = () => true) => {
+      watch: (source, isRelevant = () => true) => {
         const watches = this.#watches.get(key) ?? new ObjectWatches(informers, (cause) => this.#wake(key, cause));
         this.#watches.set(key, watches);
-        return watches.watch(source, matters as never, signal) as never;
+        return watches.watch(source, isRelevant as never, signal) as never;
       },
     };
   }

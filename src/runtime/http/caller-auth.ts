@@ -16,7 +16,7 @@ const warnEveryMs = 10_000;
 
 /** The cluster could not be asked about a caller. The message is fit for that caller. */
 export class AuthUnavailableError extends Error {
-  override readonly name = "UncheckedError";
+  override readonly name = "AuthUnavailableError";
   readonly reason: "TooManyRequests" | "ServiceUnavailable";
 
   constructor(reason: AuthUnavailableError["reason"], message: string) {

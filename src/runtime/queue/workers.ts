@@ -81,10 +81,10 @@ export class Workers {
     const begin = (): void => {
       this.#dispatching = false;
       while (this.#running.size < this.#concurrency && !this.#abort?.aborted) {
-        const result = this.#queue.take();
-        if (result === undefined) return;
-        this.#options.metrics.queueWait.observe(this.#labels, result.waitedMs / 1000);
-        void this.#run(result.key);
+        const next = this.#queue.take();
+        if (next === undefined) return;
+        this.#options.metrics.queueWait.observe(this.#labels, next.waitedMs / 1000);
+        void this.#run(next.key);
       }
     };
     // Runs that need no I/O would otherwise follow each other without the event loop ever turning.

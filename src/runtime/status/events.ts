@@ -92,11 +92,8 @@ export class EventRecorder {
     await Promise.all(this.#inFlight);
   }
 
-  async #write(
-    object: KubeObject,
-    { type, reason, message, once, skipRateLimit }: EventReport,
-    series: Series,
-  ): Promise<void> {
+  async #write(object: KubeObject, event: EventReport, series: Series): Promise<void> {
+    const { type, reason, message, once, skipRateLimit } = event;
     const { name, namespace, uid, resourceVersion } = object.metadata;
     const metadata = { name: series.name, namespace: namespace ?? "default" };
     // An Event that is made only once cannot flood, and must not be crowded out by those that can.

@@ -23,8 +23,8 @@ export function competingManagers(object: KubeObject, paths: readonly Path[], ow
   const owners = records.filter(({ fieldsV1 }) => paths.some((path) => owns(fieldsV1, path)));
   const others = records.filter(({ manager }) => manager !== own);
   const latest = others.sort((left, right) => String(left.time).localeCompare(String(right.time))).slice(-1);
-  const matchesStep = (owners.length > 0 ? owners : latest).map(({ manager }) => String(manager));
-  return [...new Set(matchesStep)].filter((name) => name !== own).sort();
+  const names = (owners.length > 0 ? owners : latest).map(({ manager }) => String(manager));
+  return [...new Set(names)].filter((name) => name !== own).sort();
 }
 
 /**
@@ -80,7 +80,7 @@ export function lastDeployTime(object: KubeObject): string {
  * Whether the object's next deployment would fail on a field that another manager has changed. Helm and kubectl apply
  * without force. Argo CD forces, and finds the fields to ignore by their manager, so there ours must stay.
  */
-export function isAppliedWithoutForce(object: KubeObject): boolean {
+function isAppliedWithoutForce(object: KubeObject): boolean {
   const entries = managedFieldsOf(object);
   return (
     entries.some((entry) => entry.manager === "helm" || appliesWithoutForce(entry)) &&

@@ -104,7 +104,7 @@ export class WatchSubscriber<W extends Watch> {
   }
 
   close(): void {
-    for (const { unsubscribe: leave } of this.#subscriptions.values()) leave();
+    for (const { unsubscribe } of this.#subscriptions.values()) unsubscribe();
     this.#subscriptions.clear();
   }
 }

@@ -18,7 +18,7 @@ import {
   zeroCounters,
 } from "./detect.ts";
 
-export interface WriteLoop {
+interface WriteLoop {
   readonly message: string;
   readonly holdMs: number;
 }
@@ -117,10 +117,7 @@ export class WriteLoops {
     if (history.requeueAfterMs < idleAfterMs && mustHonourRequeueDelay(counters))
       history.heldUntilMs = performance.now() + history.requeueAfterMs;
     if (counters.holds === 0) return undefined;
-    const maxMs = Math.min(
-      this.#longestHoldMs,
-      isContested(counters) ? longestContestedHoldMs : Number.POSITIVE_INFINITY,
-    );
+    const maxMs = isContested(counters) ? Math.min(this.#longestHoldMs, longestContestedHoldMs) : this.#longestHoldMs;
     const holdMs = backoffMs({ minMs: firstHoldMs, maxMs }, counters.holds - 1);
     history.heldUntilMs = performance.now() + holdMs;
     return { message: describeLoop(counters, earlier, writes), holdMs };
@@ -129,13 +126,7 @@ export class WriteLoops {
   /** Call it once the caches have seen the run's writes. */
   expireIfIdle(key: string): void {
     const history = this.#histories.get(key);
-    if (
-      history === undefined ||
-      history.counters.holds > 0 ||
-      history.seenChanges.length > 0 ||
-      history.pendingTrigger !== "ownWrite"
-    )
-      return;
+    if (history?.pendingTrigger !== "ownWrite" || history.counters.holds > 0 || history.seenChanges.length > 0) return;
     history.expiry = setTimeout(() => this.forget(key), idleAfterMs).unref();
   }
 
@@ -146,7 +137,6 @@ export class WriteLoops {
 }
 
 function newHistory(): WriteHistory {
-  const requeueAfterMs = Number.POSITIVE_INFINITY;
   return {
     counters: zeroCounters,
     versions: [],
@@ -154,7 +144,7 @@ function newHistory(): WriteHistory {
     seenChanges: [],
     pendingTrigger: "external",
     trigger: "external",
-    requeueAfterMs,
+    requeueAfterMs: Number.POSITIVE_INFINITY,
     heldUntilMs: 0,
   };
 }
