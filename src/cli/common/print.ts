@@ -1,9 +1,18 @@
 import { parseJson, stringifyJson } from "../../formats/json.ts";
 import { escapeControls } from "../../formats/text.ts";
 import { toYaml } from "../../formats/yaml/to-yaml.ts";
-import { type Colour, paint } from "./colour.ts";
 
 export type Format = "json" | "yaml";
+
+const colourCodes = { bold: 1, red: 31, green: 32, yellow: 33 } as const;
+export type Colour = keyof typeof colourCodes;
+
+/** Escapes control characters, and adds colour if stdout is a terminal that accepts it. */
+export function paint(text: string, colour?: Colour): string {
+  const { NO_COLOR, TERM } = process.env;
+  const isWanted = colour !== undefined && process.stdout.isTTY && !NO_COLOR && TERM !== "dumb";
+  return isWanted ? `\x1b[${colourCodes[colour]}m${escapeControls(text)}\x1b[0m` : escapeControls(text);
+}
 
 export function printText(text: string): void {
   process.stdout.write(`${escapeControls(text.trimEnd())}\n`);

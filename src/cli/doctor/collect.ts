@@ -55,9 +55,7 @@ export async function collectFindings(
   return (await Promise.all(all)).flat();
 }
 
-/**
- * The cluster's Deployments. If listing those is forbidden, the Deployments of `namespace`, which is then the `limit`.
- */
+/** The cluster's Deployments, or if those are forbidden, the Deployments of `namespace`, which is then the `limit`. */
 async function deploymentsIn(
   client: Client,
   namespace: string,

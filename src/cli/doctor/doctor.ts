@@ -1,7 +1,6 @@
 import type { ClusterChoice } from "../../kube/config/locate.ts";
-import { type Colour, paint } from "../common/colour.ts";
 import { connected } from "../common/connected.ts";
-import { type Format, printData } from "../common/print.ts";
+import { type Colour, type Format, paint, printData } from "../common/print.ts";
 import { collectFindings } from "./collect.ts";
 
 interface Flags extends ClusterChoice {

@@ -78,9 +78,7 @@ export async function loadModules(flags: RunFlags): Promise<Module[]> {
   return (await Promise.all((flags.modules ?? defaultModules).map((name) => loaders[name](flags)))).flat();
 }
 
-/**
- * Read from the variables that the chart sets. It is `undefined` on the host's network, where no pod selector matches.
- */
+/** From the variables that the chart sets. It is `undefined` on the host's network, where no pod selector matches. */
 export function operatorPodsOf(env: NodeJS.ProcessEnv): OperatorPods | undefined {
   const { POD_NAMESPACE: namespace, POD_LABELS: labels, HOST_NETWORK: hostNetwork } = env;
   if (!namespace || hostNetwork === "true") return undefined;

@@ -1,6 +1,5 @@
 import type { ClusterChoice } from "../../kube/config/locate.ts";
-import { type Colour, paint } from "../common/colour.ts";
-import { type Format, printFields, printTable } from "../common/print.ts";
+import { type Colour, type Format, paint, printFields, printTable } from "../common/print.ts";
 import { awaitedObject, kindAndName, type ManagedObject } from "./collect.ts";
 
 export interface StatusFlags extends ClusterChoice {

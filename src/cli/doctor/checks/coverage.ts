@@ -7,7 +7,6 @@ export function checkCoverage({ objects, forbidden }: Collected, installs: reado
   const unserved = objects.filter(({ module, namespace }) => !installs.some((one) => serves(one, module, namespace)));
   const findings = [...new Set(unserved.map(({ module }) => module))].map((module) => {
     const names = unserved.filter((one) => one.module === module).map((one) => `${one.kind} ${keyOf(one)}`);
-
     const isOn = installs.some(({ modules }) => modules.includes(module));
     const fix = isOn
       ? "Add the namespace to the chart's watchNamespaces, or set clusterWide"

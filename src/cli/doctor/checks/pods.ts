@@ -1,8 +1,10 @@
 /** Checks that each install has ready pods, and explains why if it has not. */
+
 import type { LabelSelector } from "../../../formats/selector.ts";
 import { tailBytes } from "../../../formats/text.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { Pod } from "../../../kube/objects/kinds.ts";
+import { findCondition } from "../../../runtime/status/conditions.ts";
 import { type Finding, fail, ok, warn } from "./finding.ts";
 import type { Install } from "./install.ts";
 
@@ -13,30 +15,23 @@ export async function checkPods(client: Client, install: Install): Promise<Findi
   if (replicas === 0) return [fail(`${key} is scaled to 0`, "Raise the chart's replicaCount")];
   const all = await client.list(Pod, { namespace, labelSelector: selector as LabelSelector });
   const pods = all.filter(({ metadata, status }) => !metadata.deletionTimestamp && status?.phase !== "Failed");
-  const unready = pods.filter((pod) => conditionOf(pod, "Ready")?.status !== "True");
+  const unready = pods.filter((pod) => findCondition(pod, "Ready")?.status !== "True");
   const ready = pods.length - unready.length;
   const count = `${key} has ${ready} of ${replicas} pods ready`;
   if (ready >= replicas && unready.length === 0)
     return [ok(`${count}; it runs ${modules.join(", ")} in ${scope === "all" ? "every namespace" : scope.join(", ")}`)];
 
   const refusal = deployment.status?.conditions?.find(({ type }) => type === "ReplicaFailure")?.message;
+  const describe = `kubectl describe deployment ${deployment.metadata.name} -n ${namespace}`;
   const [cause, fix] = unready[0]
     ? whyNotReady(unready[0])
-    : [refusal ?? "its pods have not been created", describeDeploymentFix(install)];
+    : [refusal ?? "its pods have not been created", `See its Events: ${describe}`];
   return [(ready > 0 ? warn : fail)(`${count}: ${cause}`, fix)];
-}
-
-function describeDeploymentFix({ deployment, namespace }: Install): string {
-  return `See its Events: kubectl describe deployment ${deployment.metadata.name} -n ${namespace}`;
-}
-
-function conditionOf({ status }: Pod, wanted: string): { status: string; message?: string } | undefined {
-  return status?.conditions?.find(({ type }) => type === wanted);
 }
 
 function whyNotReady(pod: Pod): [cause: string, fix: string] {
   const { name, namespace } = pod.metadata;
-  const scheduled = conditionOf(pod, "PodScheduled");
+  const scheduled = findCondition(pod, "PodScheduled");
   if (scheduled?.status !== "True")
     return [
       `${name} has no node${scheduled?.message ? `: ${scheduled.message}` : ""}`,

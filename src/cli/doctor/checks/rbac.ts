@@ -23,12 +23,8 @@ export async function checkRbac(client: Client, install: Install): Promise<Findi
 }
 
 async function rulesFor({ scope, namespace: home }: Install, flags: RunFlags): Promise<ScopedRules[]> {
-  const {
-    namespace = home,
-    leaderElect,
-    webhookCertSecret: secret,
-    webhookConfigurations: configurations = [],
-  } = flags;
+  const { namespace = home, leaderElect, webhookCertSecret: secret } = flags;
+  const configurations = flags.webhookConfigurations ?? [];
   const modules = await loadModules(flags);
   const runs = (module: string): boolean => modules.some(({ name }) => name === module);
   const servesViews = runs("pipelines") && flags.viewBindAddress !== "off" && webhooksOf(flags) !== undefined;
