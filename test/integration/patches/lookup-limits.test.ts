@@ -4,7 +4,7 @@ import { afterAll, describe, expect, test } from "vitest";
 import { identityOnly } from "../../../src/kube/cache/trim.ts";
 import type { ClusterAccess } from "../../../src/kube/config/access.ts";
 import { ConfigMap, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
-import { listWithinLimit } from "../../../src/modules/patches/observe/limited-list.ts";
+import { listWithinLimit } from "../../../src/modules/patches/observe/cluster-reader.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { installChartRbac } from "../../support/cluster/chart-rbac.ts";
 import { access, admin, grant, newNamespace, type Scenario } from "../../support/cluster/cluster.ts";

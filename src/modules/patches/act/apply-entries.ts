@@ -2,7 +2,7 @@
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { hashJson } from "../../../formats/hash.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
-import { competingManagers, managersOf } from "../../../runtime/targets/field-managers.ts";
+import { competingManagers, lastDeployTime, managersOf } from "../../../runtime/targets/field-managers.ts";
 import {
   afterWrite,
   contestedUntilMs,
@@ -10,17 +10,17 @@ import {
   nextWriteMs,
   type WriteBackoff,
   type WriteBackoffRules,
+  type WriteCause,
 } from "../../../runtime/targets/write-backoff.ts";
 import type { Entry } from "../api/entry.ts";
 import { asFailure, asRevertFailure, Failure } from "../api/failure.ts";
 import { fieldManager } from "../api/kind.ts";
-import type { Unstructured } from "../api/object.ts";
+import { isSameObject, type Unstructured } from "../api/object.ts";
 import type { RenderedPatch } from "../api/patch-types.ts";
 import { selects } from "../api/target.ts";
 import { contentOf, sameContent } from "../decide/content.ts";
 import { ignoredFieldFailure } from "../decide/ignored-fields.ts";
 import { withoutLabelsAndAnnotations, withoutWebhookChanges } from "../decide/webhook-metadata.ts";
-import { writeCause } from "../decide/write-cause.ts";
 import { type MemoizingReader, memoizingReader, type ObjectReader } from "../observe/object-reader.ts";
 import type { OutputReservation } from "../plan/output-budget.ts";
 import { type Plan, planEntry } from "../plan/plan-entry.ts";
@@ -200,4 +200,14 @@ async function competitorsOf(target: Unstructured, entry: Entry, plan: Plan, con
 function contestedFailure(competitors: readonly string[] = []): Failure {
   const who = competitors.length > 0 ? `; it is also written by ${competitors.join(", ")}` : "";
   return new Failure("Contested", `the target keeps needing the patch again, so writes have been slowed down${who}`);
+}
+
+/** What the write back-off compares, to tell a write that someone has undone from one that has new inputs. */
+function writeCause(target: Unstructured, patch: RenderedPatch, read: readonly Unstructured[]): WriteCause {
+  // Each Helm upgrade counts as a new input, so that a series of upgrades does not make the target contested.
+  const deployed = lastDeployTime(target);
+  const sources = read.filter((source) => !isSameObject(source, target));
+  // Some kinds, such as those of the metrics API, have no resource versions.
+  const versions = sources.map((source) => source.metadata.resourceVersion || source);
+  return { sourcesHash: hashJson([deployed, versions], 16), bodyHash: hashJson([deployed, patch.body], 16) };
 }

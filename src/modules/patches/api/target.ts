@@ -34,11 +34,8 @@ export function namedTarget(
 }
 
 /** What to list or watch. With a name, labels are ignored, to tell a missing object from one that they exclude. */
-export function candidateQuery({
-  namespace,
-  name,
-  labelSelector,
-}: TargetSelector): Pick<TargetSelector, "namespace" | "name" | "labelSelector"> {
+export function candidateQuery(targets: TargetSelector): Pick<TargetSelector, "namespace" | "name" | "labelSelector"> {
+  const { namespace, name, labelSelector } = targets;
   return name === undefined ? { namespace, labelSelector } : { namespace, name };
 }
 

@@ -60,11 +60,11 @@ function leastRoles(patch: Patch, kinds: KnownKinds): Roles {
   for (const [name, failure] of invalid)
     throw new Error(`Patch ${keyOf(patch.metadata)}: ${failure.within(`entry ${name}`).message}`);
   const notes = new Set<string>();
-  for (const { name, ...entry } of valid) {
-    if (
-      templatesOf(entry).some(({ template }) => template.lookups.some(({ apiVersion, kind }) => !apiVersion || !kind))
-    )
-      notes.add(`entry ${name} looks up a kind that its template works out; add get, list and watch on it yourself`);
+  for (const entry of valid) {
+    if (lookupsOf(entry).some(({ apiVersion, kind }) => !apiVersion || !kind))
+      notes.add(
+        `entry ${entry.name} looks up a kind that its template works out; add get, list and watch on it yourself`,
+      );
   }
   const grants = valid.flatMap(accessesOf).flatMap((access): Grant[] => {
     const resource = kinds.find(access) ?? guessResource(access, access.looksNamespaced);
@@ -90,8 +90,9 @@ function leastRoles(patch: Patch, kinds: KnownKinds): Roles {
   return { objects, notes: [...notes].map((note) => `Patch ${keyOf(patch.metadata)}: ${note}`) };
 }
 
-function templatesOf({ text, sources }: Pick<Entry, "text" | "sources">): TemplateField[] {
-  return [text, ...sources.flatMap(({ name, namespace }) => [name, namespace])];
+function lookupsOf({ text, sources }: Entry): TemplateField["template"]["lookups"] {
+  const fields = [text, ...sources.flatMap(({ name, namespace }) => [name, namespace])];
+  return fields.flatMap(({ template }) => template.lookups);
 }
 
 function accessesOf(entry: Entry): Access[] {
@@ -109,28 +110,15 @@ function accessesOf(entry: Entry): Access[] {
     looksNamespaced: source.namespace.source !== "",
     verbs: readVerbs,
   }));
-  const lookups = templatesOf(entry)
-    .flatMap(({ template }) => template.lookups)
-    .flatMap((call) => {
-      if (!call.apiVersion || !call.kind) return [];
-      const where = { namespace: call.namespace || undefined, name: call.name || undefined };
-      const verbs = call.name === "" ? ["list", "watch"] : readVerbs;
-      return [
-        { apiVersion: call.apiVersion, kind: call.kind, ...where, looksNamespaced: call.namespace !== "", verbs },
-      ];
-    });
-  return [
-    {
-      apiVersion,
-      kind,
-      namespace,
-      name,
-      looksNamespaced: namespace !== undefined || everyNamespace === true,
-      verbs: [...readVerbs, "patch"],
-    },
-    ...sources,
-    ...lookups,
-  ];
+  const lookups = lookupsOf(entry).flatMap((call) => {
+    if (!call.apiVersion || !call.kind) return [];
+    const where = { namespace: call.namespace || undefined, name: call.name || undefined };
+    const verbs = call.name === "" ? ["list", "watch"] : readVerbs;
+    return [{ apiVersion: call.apiVersion, kind: call.kind, ...where, looksNamespaced: call.namespace !== "", verbs }];
+  });
+  const looksNamespaced = namespace !== undefined || everyNamespace === true;
+  const target = { apiVersion, kind, namespace, name, looksNamespaced, verbs: [...readVerbs, "patch"] };
+  return [target, ...sources, ...lookups];
 }
 
 function roleAndBinding(patch: Patch, namespace: string | undefined, rules: readonly PolicyRule[]): object[] {

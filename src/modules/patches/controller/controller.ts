@@ -8,7 +8,7 @@ import { hasRevertPolicy, Patch, revertFinalizer, serviceAccountOf, upstreamFina
 import { isNamespaceTerminating } from "../observe/namespaces.ts";
 import type { AggregateStatus } from "../status/aggregate.ts";
 import { patchHealth } from "../status/health.ts";
-import { hasProblems, newProblem, patchStatus } from "../status/status.ts";
+import { newProblem, patchStatus, problemsOf } from "../status/status.ts";
 import type { PatchRunner } from "./patch-runner.ts";
 import type { RunnerPool } from "./runner-pool.ts";
 
@@ -99,7 +99,7 @@ async function writeStatus(
   const { generation } = patch.metadata;
   // Until every target is reconciled, write only to report a failure, and not over the full report of an earlier process.
   const replacesNothing = statusWriter.hasWritten || patch.status?.observedGeneration !== generation;
-  if (!aggregate.isComplete && !(replacesNothing && hasProblems(aggregate))) return undefined;
+  if (!aggregate.isComplete && !(replacesNothing && problemsOf(aggregate).length > 0)) return undefined;
   const status = patchStatus(patch, aggregate, Date.now());
   return statusWriter.write(client, patch, status, () => {
     const problem = newProblem(patch, status);

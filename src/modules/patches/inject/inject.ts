@@ -9,7 +9,7 @@ import { type PatchType, patchTypes } from "../api/patch-types.ts";
 import { checkIdentity } from "../decide/apply-in-memory.ts";
 import { sameContent } from "../decide/content.ts";
 import type { ObjectReader } from "../observe/object-reader.ts";
-import { type OutputReservation, withOutputReservation } from "../plan/output-budget.ts";
+import { withOutputReservation } from "../plan/output-budget.ts";
 import { converges } from "../plan/plan-entry.ts";
 import { checkFieldNames, predict } from "../plan/predict.ts";
 import { renderPatch } from "../plan/render-patch.ts";
@@ -37,37 +37,28 @@ export function annotationOf({ metadata }: JsonObject, key = patchAnnotation): s
  * Patch with nothing left to do is no error. `namespace` is the request's. Throws `Failure`.
  */
 export function inject(object: Unstructured, request: InjectRequest, reader: ObjectReader): Promise<Injection> {
-  return withOutputReservation("admission", reader.signal, (reservation) =>
-    patched(object, request, reader, reservation),
-  );
-}
-
-async function patched(
-  object: Unstructured,
-  { namespace, isUpdate }: InjectRequest,
-  reader: ObjectReader,
-  reservation: OutputReservation,
-): Promise<Injection> {
-  const text = parseTemplateField(`annotation ${patchAnnotation}`, annotationOf(object) ?? "", true);
-  const type = typeOf(annotationOf(object, typeAnnotation));
-  const once = async (current: Unstructured): Promise<Unstructured> => {
-    const hasNamespace = current.metadata.namespace || namespace === undefined;
-    const dot = hasNamespace ? current : ({ ...current, metadata: { ...current.metadata, namespace } } as Unstructured);
-    const patch = await renderPatch(
-      { text, type, target: current, dot, rootFields: gettersOf(dot) },
-      reader,
-      reservation,
-    );
-    const predicted = await predict(current, patch, reader, !isUpdate);
-    await checkFieldNames(current, predicted, patch, reader);
-    return predicted;
-  };
-  const result = await once(object);
-  if (isUpdate && sameContent(object, result)) return { object, warnings: [] };
-  if (isUpdate) checkIdentity(object, result);
-  if (isUpdate && !(await converges(result, once)))
-    return { object, warnings: [`${text.field} was skipped: it would change the object again on every update`] };
-  return { object: result, warnings: [] };
+  const { namespace, isUpdate } = request;
+  return withOutputReservation("admission", reader.signal, async (reservation) => {
+    const text = parseTemplateField(`annotation ${patchAnnotation}`, annotationOf(object) ?? "", true);
+    const type = typeOf(annotationOf(object, typeAnnotation));
+    const once = async (current: Unstructured): Promise<Unstructured> => {
+      const hasNamespace = current.metadata.namespace || namespace === undefined;
+      const dot = hasNamespace
+        ? current
+        : ({ ...current, metadata: { ...current.metadata, namespace } } as Unstructured);
+      const input = { text, type, target: current, dot, rootFields: gettersOf(dot) };
+      const patch = await renderPatch(input, reader, reservation);
+      const predicted = await predict(current, patch, reader, !isUpdate);
+      await checkFieldNames(current, predicted, patch, reader);
+      return predicted;
+    };
+    const result = await once(object);
+    if (isUpdate && sameContent(object, result)) return { object, warnings: [] };
+    if (isUpdate) checkIdentity(object, result);
+    if (isUpdate && !(await converges(result, once)))
+      return { object, warnings: [`${text.field} was skipped: it would change the object again on every update`] };
+    return { object: result, warnings: [] };
+  });
 }
 
 function typeOf(written: string | undefined): PatchType {

@@ -35,13 +35,9 @@ export function lookupReaderFor(
   signal: AbortSignal,
 ): ObjectReader {
   const { lookupAccount, schemas } = settings;
-  // With no lookup account, this one only ever resolves kinds and schemas.
-  const account = clusterReader(
-    client,
-    schemas,
-    lookupAccount ? serviceAccountUsername(lookupAccount) : "system:anonymous",
-    signal,
-  );
+  // With no lookup account, this reader only resolves kinds and schemas.
+  const user = lookupAccount ? serviceAccountUsername(lookupAccount) : "system:anonymous";
+  const account = clusterReader(client, schemas, user, signal);
   let requesterChecked: Promise<void> | undefined;
   const read = async (asked: ReadRequest): Promise<readonly Unstructured[]> => {
     requesterChecked ??= checkRequester(requester, settings, client).catch(throwCheckFailure);
@@ -51,8 +47,7 @@ export function lookupReaderFor(
     if (!(await isAllowed(requester, verb, asked, client).catch(throwCheckFailure)))
       throw new Failure("Forbidden", `${requester.username} is not allowed to ${describeRule(rule)} there`);
     return account.read(asked).catch((error: unknown) => {
-      if (!(error instanceof Failure && error.reason === "Forbidden" && error.text.startsWith(account.user)))
-        throw error;
+      if (!(error instanceof Failure && error.reason === "Forbidden" && error.text.startsWith(user))) throw error;
       const chartRule = JSON.stringify({ apiGroups: [rule.group], resources: [rule.resource], verbs: rule.verbs });
       throw new Failure("Forbidden", `${error.text}; add ${chartRule} to the chart's inject.lookupRules`);
     });

@@ -1,12 +1,7 @@
 import { jsonPatchBetween } from "../../../formats/patch/diff.ts";
 import { Deadline, orAbort } from "../../../kube/async/timing.ts";
 import { originOf } from "../../../runtime/log.ts";
-import type {
-  AdmissionRequest,
-  AdmissionResponse,
-  Webhook,
-  WebhookContext,
-} from "../../../runtime/webhook/admission.ts";
+import type { AdmissionResponse, Webhook } from "../../../runtime/webhook/admission.ts";
 import { Failure } from "../api/failure.ts";
 import type { Unstructured } from "../api/object.ts";
 import { annotationOf, inject } from "./inject.ts";
@@ -18,7 +13,7 @@ const shareOfTime = 15 / 16;
 export function injectWebhook(settings: LookupSettings): Webhook {
   return {
     path: "/inject",
-    async review(request: AdmissionRequest, context: WebhookContext): Promise<AdmissionResponse> {
+    async review(request, context): Promise<AdmissionResponse> {
       const object = request.object as Unstructured | null | undefined;
       if (!object || annotationOf(object) === undefined) return { allowed: true };
       // A patch that has begun to fail must not keep finalizers from being removed.

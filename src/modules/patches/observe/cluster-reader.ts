@@ -1,13 +1,12 @@
 import type { KindSchema } from "../../../formats/patch/schema.ts";
 import type { Client } from "../../../kube/client/client.ts";
-import { ApiError, ignoring } from "../../../kube/errors.ts";
+import { ApiError, ignoring, TooLargeError } from "../../../kube/errors.ts";
 import { groupOf, type Kind, type Resource } from "../../../kube/objects/object.ts";
 import type { Schemas } from "../../../runtime/targets/schemas.ts";
 import { asFailure, Failure } from "../api/failure.ts";
 import type { Unstructured } from "../api/object.ts";
 import { connectionFailure, throwFailure } from "../api/request-failures.ts";
 import type { TargetRef } from "../api/target.ts";
-import { listWithinLimit } from "./limited-list.ts";
 import type { ObjectReader, ReadRequest } from "./object-reader.ts";
 
 export interface ClusterReader extends ObjectReader {
@@ -15,6 +14,9 @@ export interface ClusterReader extends ObjectReader {
   /** Impersonates `user`. */
   readonly client: Client;
 }
+
+export const maxListBytes = 16 * 2 ** 20;
+const sizes = new WeakMap<readonly Unstructured[], number>();
 
 /** Reads from the API server as `user`. No object is cached, so revoking a permission ends access at once. */
 export function clusterReader(operator: Client, schemas: Schemas, user: string, signal?: AbortSignal): ClusterReader {
@@ -61,6 +63,26 @@ async function readObjects(client: Client, user: string, read: ReadRequest): Pro
       .then((items) => items ?? [], throwFailure({ ...request, verb: "list" }));
   const found = await client.get(resource, { namespace, name }).catch(throwFailure({ ...request, verb: "get" }));
   return found === undefined ? [] : [found as Unstructured];
+}
+
+export async function listWithinLimit(
+  client: Client,
+  resource: Resource,
+  namespace: string | undefined,
+): Promise<Unstructured[]> {
+  try {
+    const { items, bytes } = await client.listWithin(resource, { namespace }, maxListBytes);
+    sizes.set(items as Unstructured[], bytes);
+    return items as Unstructured[];
+  } catch (error) {
+    if (!(error instanceof TooLargeError)) throw error;
+    throw new Failure("RenderFailed", `the list of ${resource.plural} is over 16 MiB`);
+  }
+}
+
+/** How many bytes the server sent for a list that `listWithinLimit` gave. */
+export function sizeOf(items: readonly Unstructured[]): number {
+  return sizes.get(items) ?? 0;
 }
 
 async function readSchema(schemas: Schemas, kind: Kind): Promise<KindSchema> {

@@ -70,7 +70,7 @@ export class DependencyWatches {
   }
 
   get isEmpty(): boolean {
-    return this.#subscriber.subscriptions.length === 0;
+    return this.#subscriber.isEmpty;
   }
 
   close(): void {

@@ -2,8 +2,7 @@
 import { orAbort } from "../../../kube/async/timing.ts";
 import { Failure } from "../api/failure.ts";
 import type { Unstructured } from "../api/object.ts";
-import type { ClusterReader } from "./cluster-reader.ts";
-import { maxListBytes, sizeOf } from "./limited-list.ts";
+import { type ClusterReader, maxListBytes, sizeOf } from "./cluster-reader.ts";
 import type { ObjectReader, ReadRequest } from "./object-reader.ts";
 
 interface SharedList {
@@ -66,9 +65,9 @@ export class SharedLists {
   #cache<T extends readonly Unstructured[] | Failure>(key: string, list: SharedList, answer: T): T {
     const bytes = answer instanceof Failure ? 0 : sizeOf(answer);
     let cachedBytes = bytes;
-    for (const [other, { cached: kept }] of [...this.#lists].reverse()) {
-      cachedBytes += kept?.bytes ?? 0;
-      if (kept?.bytes && cachedBytes > maxListBytes) this.#drop(other);
+    for (const [other, { cached }] of [...this.#lists].reverse()) {
+      cachedBytes += cached?.bytes ?? 0;
+      if (cached?.bytes && cachedBytes > maxListBytes) this.#drop(other);
     }
     list.cached = { bytes, expiry: setTimeout(() => this.#drop(key), keepMs).unref() };
     return answer;

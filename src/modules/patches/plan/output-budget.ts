@@ -7,12 +7,7 @@ import type { Json } from "../../../formats/json.ts";
 import { Semaphore } from "../../../kube/async/semaphore.ts";
 import { countValues } from "../decide/parse-output.ts";
 
-export interface OutputSize {
-  readonly values: number;
-  readonly bytes: number;
-}
-
-export const smallOutput: OutputSize = { values: 2000, bytes: 128 * 1024 };
+export const smallOutput = { values: 2000, bytes: 128 * 1024 };
 export const maxOutputValues = 30_000;
 const maxValuesWhileWaiting = 10_000;
 
@@ -36,7 +31,7 @@ export async function withOutputReservation<T>(
   work: (reservation: OutputReservation) => Promise<T>,
 ): Promise<T> {
   const reservation = {
-    workload: workload,
+    workload,
     isLarge: false,
     async enlarge(): Promise<void> {
       if (reservation.isLarge) return;

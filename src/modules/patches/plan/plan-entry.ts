@@ -35,23 +35,20 @@ export async function renderEntry(
   target: Unstructured,
   { reader, reservation }: PlanContext,
 ): Promise<RenderedPatch> {
+  const { text, type, targets } = entry;
   let leaks = false;
   const sourceReader = withObjectReplaced(target, {
     ...reader,
     read: async (read) => {
       const found = await reader.read(read);
-      leaks ||= found.some((source) => isOutOfScope(source, target, entry.targets));
+      leaks ||= found.some((source) => isOutOfScope(source, target, targets));
       return found;
     },
   });
   const sources = [];
   // One at a time, so that of several missing sources it is always the first that is reported.
   for (const source of entry.sources) sources.push(await readSource(source, target, sourceReader));
-  const patch = await renderPatch(
-    { text: entry.text, type: entry.type, target, dot: [target, ...sources] },
-    sourceReader,
-    reservation,
-  );
+  const patch = await renderPatch({ text, type, target, dot: [target, ...sources] }, sourceReader, reservation);
   if (leaks && !isEmpty(patch.body)) throw outOfScopeFailure(target);
   return patch;
 }

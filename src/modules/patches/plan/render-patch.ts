@@ -1,6 +1,5 @@
 /** Runs a patch template and parses its output, within the memory that the caller has reserved. */
 import type { Json, JsonObject } from "../../../formats/json.ts";
-import type { TemplateField } from "../api/entry.ts";
 import { Failure } from "../api/failure.ts";
 import type { RenderedPatch } from "../api/patch-types.ts";
 import { type PatchTemplate, parseOutput } from "../decide/parse-output.ts";
@@ -31,7 +30,11 @@ export async function renderPatch(
       values += moreValues;
       bytes += moreBytes;
       if (!reservation.isLarge && !isSmall()) throw new NeedsLargeReservation();
-      if (values > maxOutputValues) throw tooManyValues(text);
+      if (values > maxOutputValues) {
+        const limit = maxOutputValues.toLocaleString("en-US");
+        const problem = `the output of ${text.field} has more than ${limit} values, which is the limit`;
+        throw new Failure("RenderFailed", `${problem}; make the patch smaller`);
+      }
     });
     // The template may have needed a large reservation to compute, and yet have printed little.
     if (!wasLarge && isSmall()) reservation.shrink();
@@ -43,12 +46,4 @@ export async function renderPatch(
   if (patch !== undefined) return patch;
   await reservation.enlarge();
   return attempt();
-}
-
-function tooManyValues({ field }: TemplateField): Failure {
-  const limit = maxOutputValues.toLocaleString("en-US");
-  return new Failure(
-    "RenderFailed",
-    `the output of ${field} has more than ${limit} values, which is the limit; make the patch smaller`,
-  );
 }

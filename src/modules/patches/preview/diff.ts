@@ -1,14 +1,19 @@
 /** `keelson patch diff`: what the controller would write for a Patch, found by dry runs as its ServiceAccount. */
+
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
+import type { Change } from "../../../formats/patch/field-changes.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { hasCode, ignoring, UnavailableError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
+import { isSecret } from "../../../kube/objects/secrets.ts";
 import { serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
+import { describeChanges } from "../../../runtime/targets/describe-changes.ts";
 import type { RecordHeader } from "../../../runtime/targets/revert-records.ts";
 import { Schemas } from "../../../runtime/targets/schemas.ts";
+import type { AppliedWrite } from "../act/apply-entries.ts";
 import { type PatchRecords, SecretPatchRecords } from "../act/revert/record-store.ts";
 import { RevertRecorder } from "../act/revert/recorder.ts";
 import { ClusterWriter, type TargetWriter } from "../act/target-writer.ts";
@@ -31,8 +36,14 @@ import { type Manifest, requirePatchesIn } from "../commands/manifests.ts";
 import { contentOf } from "../decide/content.ts";
 import { type ClusterReader, clusterReader, readTarget } from "../observe/cluster-reader.ts";
 import { changesOf } from "../plan/predict.ts";
-import { describeFinding, type Finding } from "./findings.ts";
 import { previewTarget, type TargetPreview } from "./preview-target.ts";
+
+type Finding =
+  | ({ readonly type: "write"; readonly changes: readonly Change[] } & AppliedWrite)
+  /** Fields that a revert would leave, as someone else has changed them. */
+  | { readonly type: "skipped"; readonly ref: TargetRef; readonly paths: readonly string[] }
+  | { readonly type: "failure"; readonly failure: Failure }
+  | { readonly type: "note"; readonly text: string };
 
 interface DiffOptions {
   readonly namespace: string;
@@ -183,4 +194,25 @@ function dryRunWriter(writer: ClusterWriter, live: Unstructured): TargetWriter {
       return applyMergePatch(target, effect) as Unstructured;
     },
   };
+}
+
+/** `title` names the Patch. Without `showSecrets`, values that may come from a Secret are hidden. */
+function describeFinding(finding: Finding, title: string, showSecrets: boolean): string {
+  switch (finding.type) {
+    case "write": {
+      const { entry, before, readSecret, changes } = finding;
+      const isMasked = !showSecrets && (readSecret || isSecret(before));
+      const mayShow = (key: string): boolean => entry?.text.source.includes(key) ?? false;
+      const heading = `${describeTarget(targetRefOf(before))} (${title}, ${entry ? `entry ${entry.name}` : "revert"})`;
+      return [heading, ...describeChanges(changes, isMasked ? mayShow : undefined)].join("\n");
+    }
+    case "skipped": {
+      const lines = finding.paths.map((path) => `! ${path}: stays, as someone else has changed it since`);
+      return [`${describeTarget(finding.ref)} (${title}, revert skipped)`, ...lines].join("\n");
+    }
+    case "failure":
+      return `${title}: ${showSecrets ? finding.failure.detail : finding.failure.message}`;
+    case "note":
+      return `${title}: ${finding.text}`;
+  }
 }

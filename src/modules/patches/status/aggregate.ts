@@ -1,16 +1,12 @@
 /** Sums up the outcomes of a Patch's targets for each entry. */
+import type { ApplyResult } from "../act/apply-entries.ts";
 import type { Failure } from "../api/failure.ts";
 import type { TargetRef } from "../api/target.ts";
 import type { TargetWatch } from "../observe/target-watch.ts";
 
 /** The result of a target's last reconcile. */
-export interface TargetOutcome {
-  /** For each entry that selects the target: why it is not in sync, or `undefined` if it is. */
-  readonly results: ReadonlyMap<string, Failure | undefined>;
-  readonly revertFailure?: Failure;
+export interface TargetOutcome extends Omit<ApplyResult, "target"> {
   readonly generation?: number;
-  /** When a contested target is to be reconciled again. */
-  readonly dueMs?: number;
 }
 
 export interface FailingTarget {

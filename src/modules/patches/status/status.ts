@@ -75,10 +75,6 @@ export function newProblem(
   return { reason, message, eventReason: accepted?.type === "ReconcileError" ? "ProcessingError" : reason };
 }
 
-export function hasProblems(aggregate: AggregateStatus): boolean {
-  return problemsOf(aggregate).length > 0;
-}
-
 function inKeyOrder(targets: readonly FailingTarget[]): (FailingTarget & { key: string })[] {
   return targets
     .map((target) => ({ ...target, key: `${target.ref.namespace ?? ""}/${target.ref.name}` }))
@@ -86,7 +82,7 @@ function inKeyOrder(targets: readonly FailingTarget[]): (FailingTarget & { key: 
 }
 
 /** The worst first. */
-function problemsOf({ failure, entries, unreverted }: AggregateStatus): Problem[] {
+export function problemsOf({ failure, entries, unreverted }: AggregateStatus): Problem[] {
   const all: Problem[] = [
     ...(failure ? [{ failure }] : []),
     ...inKeyOrder(unreverted).map(({ ref, failure }) => ({ failure, place: describeTarget(ref) })),
