@@ -37,18 +37,18 @@ async function forbidMore(namespace, resource) {
 }
 
 async function pipeline(t, type, mutations, within = release) {
-  const bench = await OperatorFixture.create(t, within);
-  const account = await bench.account("a", [{ group: "", resource: "configmaps", verbs: allVerbs }]);
-  await bench.put("a", "from", { v: "lower" });
-  if (type === "Patcher") await bench.put("a-copy", undefined, { v: "OLD" });
-  const party = await startThirdParty(t, bench.namespace, mutations);
+  const fixture = await OperatorFixture.create(t, within);
+  const account = await fixture.account("a", [{ group: "", resource: "configmaps", verbs: allVerbs }]);
+  await fixture.put("a", "from", { v: "lower" });
+  if (type === "Patcher") await fixture.put("a-copy", undefined, { v: "OLD" });
+  const party = await startThirdParty(t, fixture.namespace, mutations);
   const controller = {
     name: "c",
-    sources: [bench.source("from")],
+    sources: [fixture.source("from")],
     pipeline: [{ "@project": { metadata: namedAfterSource(), data: "$.data" } }],
     target: { apiGroup: "", kind: "ConfigMap", type, retractDelay: type === "Patcher" ? "0" : undefined },
   };
-  return { bench, party, run: () => bench.apply("o", [controller], account) };
+  return { fixture, party, run: () => fixture.apply("o", [controller], account) };
 }
 
 /** Resolves to the function that puts these objects back as they are now, as a restore of etcd would. */
@@ -64,50 +64,50 @@ async function snapshotOf(...reads) {
 }
 
 describe.concurrent("a Patch", () => {
-  test("under a stamp is in sync after one write, and reverts only what it wrote", async (t) => {
-    const bench = await PatchFixture.create(t, release);
-    for (const name of ["a", "b"]) await bench.put(name, { v: "old" });
-    const party = await startThirdParty(t, bench.namespace, [relabel, stamp]);
+  test("whose targets a webhook annotates on every write is in sync after one write, and reverts only what it wrote", async (t) => {
+    const fixture = await PatchFixture.create(t, release);
+    for (const name of ["a", "b"]) await fixture.put(name, { v: "old" });
+    const party = await startThirdParty(t, fixture.namespace, [relabel, stamp]);
     const entries = {
-      a: bench.entry("a", "data: {v: new}"),
-      b: bench.entry("b", "data: {v: new}", { patchType: patchType.apply }),
+      a: fixture.entry("a", "data: {v: new}"),
+      b: fixture.entry("b", "data: {v: new}", { patchType: patchType.apply }),
     };
 
-    const patch = await bench.apply("p", entries, reverting);
+    const patch = await fixture.apply("p", entries, reverting);
 
-    await bench.waitForReason("p", "InSync");
+    await fixture.waitForReason("p", "InSync");
     expect(party.writes.toSorted()).toEqual(["UPDATE ConfigMap/a", "UPDATE ConfigMap/b"]);
-    for (const { data } of await bench.records(patch))
+    for (const { data } of await fixture.records(patch))
       expect(atob(data["record.json"])).not.toMatch(/audit|managed-by/);
-    await bench.delete("p");
-    for (const name of ["a", "b"]) await bench.waitForData(name, "v", "old");
+    await fixture.delete("p");
+    for (const name of ["a", "b"]) await fixture.waitForData(name, "v", "old");
   });
 
   test("whose value a webhook rewrites is in sync with the value that is stored", async (t) => {
-    const bench = await PatchFixture.create(t, release);
-    for (const name of ["a", "b"]) await bench.put(name, { v: "old" });
-    await startThirdParty(t, bench.namespace, [shout, stamp]);
+    const fixture = await PatchFixture.create(t, release);
+    for (const name of ["a", "b"]) await fixture.put(name, { v: "old" });
+    await startThirdParty(t, fixture.namespace, [shout, stamp]);
 
-    await bench.apply("a", { e: bench.entry("a", "data: {v: lower}") });
-    await bench.apply("b", { e: bench.entry("b", "data: {v: lower}", { patchType: patchType.apply }) });
+    await fixture.apply("a", { e: fixture.entry("a", "data: {v: lower}") });
+    await fixture.apply("b", { e: fixture.entry("b", "data: {v: lower}", { patchType: patchType.apply }) });
 
     for (const name of ["a", "b"]) {
-      await bench.waitForReason(name, "InSync");
-      expect(await bench.data(name)).toEqual({ v: "LOWER" });
+      await fixture.waitForReason(name, "InSync");
+      expect(await fixture.data(name)).toEqual({ v: "LOWER" });
     }
   });
 
   test("whose status is refused is stuck in keelson status, with the policy's words, until that ends", async (t) => {
-    const bench = await PatchFixture.create(t, release);
-    await bench.put("a");
-    const party = await startThirdParty(t, bench.namespace, [refuse("Patch", "frozen today")], ["patches/status"]);
+    const fixture = await PatchFixture.create(t, release);
+    await fixture.put("a");
+    const party = await startThirdParty(t, fixture.namespace, [refuse("Patch", "frozen today")], ["patches/status"]);
     const shown = (state) =>
       until(`the Patch to be ${state}`, async () => {
-        const { stdout } = await cli(["status", "-n", bench.namespace, "-o=json"]);
+        const { stdout } = await cli(["status", "-n", fixture.namespace, "-o=json"]);
         return JSON.parse(stdout).find((one) => one.kind === "Patch" && one.state === state);
       });
 
-    await bench.apply("p", { e: bench.entry("a", "data: {v: new}") });
+    await fixture.apply("p", { e: fixture.entry("a", "data: {v: new}") });
 
     expect(await shown("Stuck")).toMatchObject({ reason: "WriteRefused", message: expect.stringContaining("frozen") });
     party.mutations = [];
@@ -115,10 +115,10 @@ describe.concurrent("a Patch", () => {
   });
 
   test("follows a source and a lookup of a kind that has neither watches nor versions", async (t) => {
-    const bench = await PatchFixture.create(t, release);
-    await bench.put("a");
+    const fixture = await PatchFixture.create(t, release);
+    await fixture.put("a");
     let health = "fine";
-    bench.proxy.rule = ({ path, isWatch }) => {
+    fixture.proxy.rule = ({ path, isWatch }) => {
       if (!path.includes("/componentstatuses")) return undefined;
       const object = { apiVersion: "v1", kind: "ComponentStatus", metadata: { name: "etcd-0" }, health };
       const body = path.endsWith("/etcd-0") ? object : { metadata: {}, items: [object] };
@@ -126,89 +126,91 @@ describe.concurrent("a Patch", () => {
     };
     const sourceObjectRefs = [{ apiVersion: "v1", kind: "ComponentStatus", name: "etcd-0" }];
     const listed = '(index (lookup "v1" "ComponentStatus" "" "").items 0)';
-    await bench.apply("p", { e: bench.entry("a", "data: {source: {{ (index . 1).health }} }", { sourceObjectRefs }) });
-    await bench.apply("q", { e: bench.entry("a", `data: {lookup: {{ ${listed}.health }} }`) });
-    for (const name of ["p", "q"]) await bench.waitForReason(name, "InSync");
+    await fixture.apply("p", {
+      e: fixture.entry("a", "data: {source: {{ (index . 1).health }} }", { sourceObjectRefs }),
+    });
+    await fixture.apply("q", { e: fixture.entry("a", `data: {lookup: {{ ${listed}.health }} }`) });
+    for (const name of ["p", "q"]) await fixture.waitForReason(name, "InSync");
 
     health = "ill";
 
-    for (const key of ["source", "lookup"]) await bench.waitForData("a", key, "ill");
+    for (const key of ["source", "lookup"]) await fixture.waitForData("a", key, "ill");
   });
 
   test("gives back the first value though a record that it had removed has come back", async (t) => {
-    const bench = await PatchFixture.create(t, release);
-    await bench.put("a", { v: "first" });
-    const patch = await bench.apply("p", { e: bench.entry("a", "data: {v: patched}") }, reverting);
-    await bench.waitForData("a", "v", "patched");
-    const restore = await snapshotOf(() => bench.records(patch));
-    await bench.apply("p", { e: bench.entry("a", "{}") }, reverting);
-    await until("the record to go", async () => (await bench.records(patch)).length === 0);
+    const fixture = await PatchFixture.create(t, release);
+    await fixture.put("a", { v: "first" });
+    const patch = await fixture.apply("p", { e: fixture.entry("a", "data: {v: patched}") }, reverting);
+    await fixture.waitForData("a", "v", "patched");
+    const restore = await snapshotOf(() => fixture.records(patch));
+    await fixture.apply("p", { e: fixture.entry("a", "{}") }, reverting);
+    await until("the record to go", async () => (await fixture.records(patch)).length === 0);
 
     await restore();
-    await bench.edit("a", { data: { v: "patched" } });
-    await bench.delete("p");
+    await fixture.edit("a", { data: { v: "patched" } });
+    await fixture.delete("p");
 
-    await bench.waitForDeletion("p");
-    expect(await bench.data("a")).toEqual({ v: "first" });
+    await fixture.waitForDeletion("p");
+    expect(await fixture.data("a")).toEqual({ v: "first" });
   });
 });
 
 describe.concurrent("a pipeline", () => {
   test.for(["Updater", "Patcher"])("%s lets a rewritten value stand until the row changes it", async (type, t) => {
-    const { bench, party, run } = await pipeline(t, type, [shout, relabel, stamp]);
+    const { fixture, party, run } = await pipeline(t, type, [shout, relabel, stamp]);
 
     await run();
 
-    await bench.has("a-copy", { v: "LOWER" });
-    await bench.waitForReason("o", "Ready");
-    await bench.edit("a", { data: { v: "next" } });
-    await bench.has("a-copy", { v: "NEXT" });
+    await fixture.has("a-copy", { v: "LOWER" });
+    await fixture.waitForReason("o", "Ready");
+    await fixture.edit("a", { data: { v: "next" } });
+    await fixture.has("a-copy", { v: "NEXT" });
     expect(party.writes.length).toBeLessThan(10);
   });
 
   test.for(["labels", "annotations"])("overwrites nothing while a webhook strips its %s", async (field, t) => {
-    const { bench, party, run } = await pipeline(t, "Patcher", [strip(field)]);
+    const { fixture, party, run } = await pipeline(t, "Patcher", [strip(field)]);
 
     await run();
 
-    await bench.waitForReason("o", "ReconciliationFailed", /webhook removes or changes its label or annotation/);
+    await fixture.waitForReason("o", "ReconciliationFailed", /webhook removes or changes its label or annotation/);
     expect(party.writes).toEqual([]);
   });
 
   test("names the quota that refuses its object", async (t) => {
-    const { bench, run } = await pipeline(t, "Updater", []);
-    await forbidMore(bench.namespace, "configmaps");
+    const { fixture, run } = await pipeline(t, "Updater", []);
+    await forbidMore(fixture.namespace, "configmaps");
 
     await run();
 
-    await bench.waitForReason("o", "ReconciliationFailed", /exceeded quota: full/);
+    await fixture.waitForReason("o", "ReconciliationFailed", /exceeded quota: full/);
   });
 
   test("saves a value again whose record has gone back with its object", async (t) => {
-    const { bench, run } = await pipeline(t, "Patcher", []);
-    await bench.edit("a-copy", { data: { w: "first" } });
+    const { fixture, run } = await pipeline(t, "Patcher", []);
+    await fixture.edit("a-copy", { data: { w: "first" } });
     await run();
-    await bench.has("a-copy", { v: "lower", w: "first" });
+    await fixture.has("a-copy", { v: "lower", w: "first" });
     const restore = await snapshotOf(
-      () => bench.records("o"),
-      () => bench.read("a-copy"),
+      () => fixture.records("o"),
+      () => fixture.read("a-copy"),
     );
-    await bench.edit("a", { data: { w: "patched" } });
-    await bench.has("a-copy", { v: "lower", w: "patched" });
+    await fixture.edit("a", { data: { w: "patched" } });
+    await fixture.has("a-copy", { v: "lower", w: "patched" });
 
     await restore();
-    await bench.has("a-copy", { v: "lower", w: "patched" });
-    await bench.stop();
-    await bench.remove("a");
-    await bench.start();
+    await fixture.has("a-copy", { v: "lower", w: "patched" });
+    await fixture.stop();
+    await fixture.remove("a");
+    await fixture.start();
 
-    await bench.has("a-copy", { v: "OLD", w: "first" });
+    await fixture.has("a-copy", { v: "OLD", w: "first" });
   });
 });
 
 describe.concurrent("a revert record", () => {
   test("that a quota refuses or a webhook spoils keeps its target from being written", async (t) => {
-    const [patches, { bench, run }] = await Promise.all([
+    const [patches, { fixture, run }] = await Promise.all([
       PatchFixture.create(t, crowded),
       pipeline(t, "Patcher", [], crowded),
     ]);
@@ -217,8 +219,8 @@ describe.concurrent("a revert record", () => {
     const lift = await forbidMore(crowded.namespace, "secrets");
     const bothSay = async (words) => {
       await patches.waitForReason("p", "RevertBlocked", ({ conditions }) => words.test(conditions[0].message));
-      await bench.waitForReason("o", "ReconciliationFailed", words);
-      expect([await patches.data("a"), (await bench.read("a-copy")).data]).toEqual([{ v: "OLD" }, { v: "OLD" }]);
+      await fixture.waitForReason("o", "ReconciliationFailed", words);
+      expect([await patches.data("a"), (await fixture.read("a-copy")).data]).toEqual([{ v: "OLD" }, { v: "OLD" }]);
     };
 
     await Promise.all([patches.apply("p", { e: patches.entry("a", "data: {v: new}") }, reverting), run()]);
