@@ -6,7 +6,7 @@ import { printProgress, printText } from "../common/print.ts";
 export async function prune(name: string, flags: ClusterChoice & { dryRun?: boolean }): Promise<void> {
   await connected(flags, async (client) => {
     let count = 0;
-    for await (const { object, result } of pruneOrphans(name, client, flags.dryRun ?? false)) {
+    for await (const { object, result } of await pruneOrphans(name, client, flags.dryRun ?? false)) {
       count += 1;
       if (result === "retained") printText(`${object} stays, as it is retained; kubectl delete removes it`);
       else if (result !== "changed meanwhile") printText(`${object} ${flags.dryRun ? "would be " : ""}${result}`);

@@ -8,11 +8,8 @@ import { Schemas } from "../../runtime/targets/schemas.ts";
 import { requiredRules } from "./api/rbac.ts";
 import { liveCluster } from "./cluster/cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller/controller.ts";
-import { Host } from "./controller/host/host.ts";
-import { createWriteQueue } from "./controller/write-queue.ts";
+import { createLiveHost } from "./controller/live-host.ts";
 import type { Limits } from "./engine/engine.ts";
-import { realClock } from "./observe/clock.ts";
-import { registerMetrics } from "./status/metrics.ts";
 import { Views } from "./views/store.ts";
 
 export interface Settings extends ControllerSettings {
@@ -33,17 +30,13 @@ export function pipelines(settings: Settings): Module {
       const connection = { client, informers, namespace, schemas: new Schemas(client) };
       const { limits, memoryBytes = getHeapStatistics().heap_size_limit / 2, viewAddress } = settings;
       const views = new Views();
-      const writers = createWriteQueue(metrics, log, (serial, target) => host.work(serial, target));
-      const host: Host = new Host({
+      const { host, writers } = createLiveHost(metrics, {
         views,
         scope,
         log,
-        clock: realClock,
-        controllerMetrics: registerMetrics(metrics.registry),
         compile: { limits },
         memoryBytes,
         clusterFor: (user) => liveCluster(connection, user),
-        enqueue: (key, priority) => writers.add(key, priority),
       });
       const hostService: Service = {
         start: (abort) => {

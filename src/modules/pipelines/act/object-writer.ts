@@ -101,22 +101,13 @@ export class ObjectWriter {
     if (isInCycle(ancestors, ownerKey)) this.#inCycle.add(key);
 
     const rules = this.rulesFor(live);
-    const context = {
-      ...hooks,
-      cluster,
-      resource,
-      ownerships: this.ownerships,
-      rules,
-      ref,
-      live,
-      ownership: before,
-      wanted,
-    };
+    const { ownerships } = this;
+    const context = { ...hooks, cluster, resource, ownerships, rules, ref, live, ownership: before, wanted };
     const result = await applyPlan(plan, context).catch(async (error: unknown) => {
       if (!hasCode(error, 422) || plan.do !== "keep" || plan.ownership === undefined) throw error;
       await recreate({ error, object: plan.object, ownership: plan.ownership, mayCreate }, config, context);
     });
-    if (plan.do !== "refuse" || before === undefined) await this.ownerships.endReconcile(key, result?.object);
+    if (plan.do !== "refuse" || before === undefined) await ownerships.endReconcile(key, result?.object);
     if (result === undefined) return { is: "deleted-to-be-recreated" };
     if (plan.do === "refuse" && plan.contested) return { is: "contested", fields: [describePath(plan.contested)] };
     if (plan.do === "wait" || plan.do === "refuse") return { is: plan.do === "wait" ? "waiting" : "someone-else's" };

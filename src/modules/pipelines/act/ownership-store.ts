@@ -53,9 +53,7 @@ export class OwnershipStore {
   /** The revert records that may exist, by object key. `content` is set once it has been read or written. */
   readonly #records = new Map<string, CachedRecord>();
 
-  /**
-   * By Deployment key: the annotation last seen on the server, and digests of those sent since. See `#readAnnotation`.
-   */
+  /** By Deployment key: the annotation last seen on the server, and digests of those sent since. */
   readonly #deploymentAnnotations = new Map<string, DeploymentAnnotation>();
 
   constructor(ownerKey: string, store: RecordStore) {
@@ -83,24 +81,14 @@ export class OwnershipStore {
     const fieldLists: FieldLists = spilled === undefined ? annotation : (content?.spilled?.[spilled] ?? { leaves: [] });
     const originals = new Map(content?.originals.map(({ path, original }) => [pathId(path), original.value]));
     const replaced = new Set(fieldLists.replaced);
-    const toOwnedField = ([path, digest, stored]: FieldLists["leaves"][number]): OwnedField => ({
-      path,
-      digest,
-      stored,
-    });
     const fields = fieldLists.leaves.map(toOwnedField).flatMap((field, index) => {
       if (!replaced.has(index)) return [field];
       const original = originals.get(pathId(field.path));
       // The original value is lost, and removing the field would lose more. So give up ownership of the field.
       return original === undefined ? [] : [{ ...field, original }];
     });
-    return {
-      ...summary,
-      fields,
-      empties: fieldLists.empties,
-      agreed: fieldLists.agreed,
-      defaults: fieldLists.defaults?.map(toOwnedField),
-    };
+    const { empties, agreed, defaults } = fieldLists;
+    return { ...summary, fields, empties, agreed, defaults: defaults?.map(toOwnedField) };
   }
 
   /**
@@ -117,13 +105,10 @@ export class OwnershipStore {
   async endReconcile(key: string, object: KubeObject | undefined): Promise<void> {
     const stored = object?.kind === "Deployment" ? object.metadata.annotations?.[this.ownerKey] : undefined;
     if (object === undefined || stored === undefined) void this.#deploymentAnnotations.delete(key);
-    else
-      this.#deploymentAnnotations.set(key, {
-        uid: object.metadata.uid,
-        generation: generationOf(object),
-        stored,
-        sent: new Set(),
-      });
+    else {
+      const { uid } = object.metadata;
+      this.#deploymentAnnotations.set(key, { uid, generation: generationOf(object), stored, sent: new Set() });
+    }
     await this.#removeUnusedRecord(key, object);
     const known = this.#records.get(key);
     if (object && known?.content)
@@ -228,6 +213,10 @@ export class OwnershipStore {
     await this.#store.save(head, content);
     this.#records.set(key, { head, content });
   }
+}
+
+function toOwnedField([path, digest, stored]: FieldLists["leaves"][number]): OwnedField {
+  return { path, digest, stored };
 }
 
 function generationOf({ metadata }: KubeObject): number {

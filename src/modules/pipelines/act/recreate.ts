@@ -16,7 +16,7 @@ import { applyPlan } from "./write.ts";
 
 const maxFieldsNamed = 3;
 
-export interface RefusedUpdate {
+interface RefusedUpdate {
   readonly error: ApiError;
   /** What the object was to become. */
   readonly object: JsonObject;

@@ -1,5 +1,6 @@
 /** Why a controller, or one of its objects, is not ready. No message may contain a value from an object. */
 
+import { groupOf, type Resource } from "../../../kube/objects/object.ts";
 import type { RbacRule } from "../../../kube/rbac/access-review.ts";
 
 export interface NotReadyReason {
@@ -18,4 +19,8 @@ export function accessDenied(
     is: "stopped",
     message: `access denied: ${user} needs the rule ${rule}${namespace ? ` in namespace ${namespace}` : ""}`,
   };
+}
+
+export function accessDeniedTo(user: string, resource: Resource, verbs: string[], namespace?: string): NotReadyReason {
+  return accessDenied(user, { group: groupOf(resource), resource: resource.plural, verbs }, namespace);
 }

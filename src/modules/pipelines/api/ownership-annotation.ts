@@ -118,7 +118,7 @@ function parseAnnotation(text: string, key: string): OwnershipAnnotation {
   try {
     parsed = parseJson(text);
   } catch {
-    parsed = undefined;
+    // Reported below, as a damaged annotation.
   }
   const annotation = z.safeParse(annotationSchema, parsed).data;
   if (annotation === undefined) {

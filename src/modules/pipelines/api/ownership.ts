@@ -28,9 +28,7 @@ export interface Ownership {
   readonly empties?: readonly Path[];
   /** Defaults that the server added beside our fields. They are removed with the last of those fields. */
   readonly defaults?: readonly OwnedField[];
-  /**
-   * Set if the object was taken over because it matched the row: the matching fields. Only these may be overwritten.
-   */
+  /** If the object was taken over because it matched the row, the matching fields. Only they may be overwritten. */
   readonly agreed?: readonly Path[];
   /** The object was taken over without saving its values. Retraction leaves it as it is. */
   readonly letsGo?: boolean;

@@ -128,10 +128,9 @@ export class DryRunCluster {
 
   async #create(live: Cluster, resource: FoundResource, object: LiveObject): Promise<LiveObject> {
     const known = this.#remember(resource, object.metadata, undefined);
-    const { namespace = "" } = object.metadata;
+    const { namespace = "", name } = object.metadata;
     const isInNewNamespace = this.#known.get(idOf({ apiVersion: "v1", kind: "Namespace" }, { name: namespace }))?.isNew;
     // If the object is being recreated, the server still has it. So do the dry run under another name.
-    const { name } = object.metadata;
     const temporaryName = known.live === undefined ? name : `p${hashText(name, 16)}`;
     const renamed = { ...object, metadata: { ...object.metadata, name: temporaryName } } as LiveObject;
     const created = await live.create(resource, renamed, { dryRun: true }).then(
@@ -158,27 +157,19 @@ export class DryRunCluster {
     if (known.isNew || known.live === undefined) return this.#store(known, next);
     // The server still has the object as first read, so each dry run must include the earlier writes.
     const body = mergePatchBetween(comparable(known.live), comparable(next));
-    const reply = (await client.patch(resource, object.metadata, "merge", body, {
-      subresource,
-      dryRun: true,
-    })) as LiveObject;
+    const options = { subresource, dryRun: true };
+    const reply = (await client.patch(resource, object.metadata, "merge", body, options)) as LiveObject;
     if (sameJson(withoutOwnership(comparable(object)), withoutOwnership(comparable(next))))
       return this.#store(known, next);
-    if (subresource !== undefined)
-      return this.#store(known, { ...next, status: reply.status } as unknown as LiveObject);
-    return this.#store(
-      known,
-      resource.hasStatus ? ({ ...reply, status: next.status } as unknown as LiveObject) : reply,
-    );
+    if (subresource !== undefined) return this.#store(known, withStatusOf(reply, next));
+    return this.#store(known, resource.hasStatus ? withStatusOf(next, reply) : reply);
   }
 
   #store(known: TrackedObject, object: LiveObject): LiveObject {
     this.#version += 1;
     known.isWritten = true;
-    return this.#memory.store({
-      ...object,
-      metadata: { ...object.metadata, resourceVersion: `new-${this.#version}` },
-    } as LiveObject);
+    const metadata = { ...object.metadata, resourceVersion: `new-${this.#version}` };
+    return this.#memory.store({ ...object, metadata } as LiveObject);
   }
 
   /** Keeps the first copy that was read of an object, so that all controllers see the same cluster. */
@@ -195,6 +186,10 @@ export class DryRunCluster {
     this.#reads.add(tracked);
     return tracked;
   }
+}
+
+function withStatusOf({ status }: LiveObject, object: LiveObject): LiveObject {
+  return { ...object, status } as unknown as LiveObject;
 }
 
 function idOf(kind: Kind, ref: ObjectRef): string {

@@ -30,14 +30,14 @@ export class MemoryCluster implements Cluster {
   /** By group and kind, since there is only one version of anything here. */
   readonly #objects = new Map<string, Map<string, LiveObject>>();
   readonly #watchers = new Set<Watcher>();
-  readonly #isContentChange: (before: LiveObject | undefined, after: LiveObject | undefined) => boolean;
+  readonly #contentOf: (object: LiveObject) => JsonObject;
   /** By owner key, then by object UID. */
   readonly #records = new Map<string, Map<string, { head: RecordHeader; content: object }>>();
   #version = 0;
 
   constructor(kinds: KnownKinds, contentOf: (object: LiveObject) => JsonObject) {
     this.#kinds = kinds;
-    this.#isContentChange = (before, after) => !sameJson(before && contentOf(before), after && contentOf(after));
+    this.#contentOf = contentOf;
   }
 
   /** A kind that neither Kubernetes nor a given CRD has is taken to be namespaced. */
@@ -55,13 +55,7 @@ export class MemoryCluster implements Cluster {
     const watcher = { source, listener, store };
     this.#watchers.add(watcher);
     for (const object of this.all(source)) notify(watcher, object, true);
-    const informer = {
-      synced: true,
-      isNotifying: false,
-      problem: undefined,
-      store: watcher.store,
-      hasReached: (): boolean => true,
-    };
+    const informer = { synced: true, isNotifying: false, problem: undefined, store, hasReached: (): boolean => true };
     return { informer, release: () => this.#watchers.delete(watcher) };
   }
 
@@ -82,7 +76,7 @@ export class MemoryCluster implements Cluster {
   async patch(_: Kind, object: LiveObject, patch: JsonObject, options?: PatchOptions): Promise<LiveObject> {
     const next = applyMergePatch(this.#current(object), patch) as LiveObject;
     if (options?.dryRun) return next;
-    if (this.#isContentChange(object, next)) this.writes += 1;
+    if (!sameJson(this.#contentOf(object), this.#contentOf(next))) this.writes += 1;
     return this.put(next);
   }
 

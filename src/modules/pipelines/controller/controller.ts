@@ -12,6 +12,7 @@ import type { NotReadyReason } from "../api/not-ready.ts";
 import { operatorHealth } from "../status/health.ts";
 import { newFailure, statusFor } from "../status/status.ts";
 import type { Host } from "./host/host.ts";
+import type { OperatorDefinition } from "./host/options.ts";
 
 export interface ControllerSettings {
   /** For Operators that name no ServiceAccount. If this is absent too, they run as Keelson itself. */
@@ -44,7 +45,7 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
   const run = async (operator: Operator, context: ReconcileContext): Promise<ReconcileResult | undefined> => {
     const { name, uid, deletionTimestamp } = operator.metadata;
     const isDeleting = deletionTimestamp !== undefined;
-    const { controllers, serviceAccountRef, suspend } = operator.spec;
+    const { serviceAccountRef, suspend } = operator.spec;
     const account = serviceAccountRef ?? defaultAccount;
     const blockedBy = suspend
       ? stopped("spec.suspend is true")
@@ -52,15 +53,11 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
     const state = reporters.get(name) ?? { uid, writer: new StatusWriter(statusIntervalMs) };
     reporters.set(name, state);
     host.set({
-      name,
-      digestKey: uid,
-      controllers,
+      ...definitionOf(operator, context),
       blockedBy,
       isDeleting,
       account: account && { user: serviceAccountUsername(account), isOwn: serviceAccountRef !== undefined },
       deletes: retracts(operator),
-      written: operator.status?.written,
-      recordEvent: context.recordEvent,
       // Any batch may change the status, so debounce the reconcile.
       onChange: () => state.writer.wakeSoon(state.syncingSinceMs === undefined ? 500 : 20, context.wake),
     });
@@ -108,24 +105,23 @@ export function operatorController(host: Host, { defaultAccount, selector }: Con
         hasStarted = true;
         if (reporters.has(name) && reporters.get(name)?.uid !== uid) forget({ name });
       },
-      onWriteFailed({ metadata: { name, uid }, spec: { controllers }, status }, { recordEvent }): void {
+      onWriteFailed(operator, context): void {
         // Register the Operator anyway. Until the host knows it, every controller that uses a view waits.
         const blockedBy = stopped("its finalizer cannot be written");
-        if (!host.controllerSet(name))
-          host.set({
-            name,
-            digestKey: uid,
-            controllers,
-            blockedBy,
-            written: status?.written,
-            recordEvent,
-            onChange: () => undefined,
-          });
+        if (!host.controllerSet(operator.metadata.name))
+          host.set({ ...definitionOf(operator, context), blockedBy, onChange: () => undefined });
       },
       cleanup: run,
     },
     reconcile: async (operator, context) => (await run(operator, context)) ?? done(),
   });
+}
+
+function definitionOf(
+  { metadata: { name, uid }, spec, status }: Operator,
+  { recordEvent }: ReconcileContext,
+): Omit<OperatorDefinition, "onChange"> {
+  return { name, digestKey: uid, controllers: spec.controllers, written: status?.written, recordEvent };
 }
 
 function retracts(operator: Operator): boolean {

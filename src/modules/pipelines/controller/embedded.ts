@@ -11,13 +11,11 @@ import type { OperatorSpec } from "../api/schema.ts";
 import { type Cluster, type Connection, fieldManager, liveCluster } from "../cluster/cluster.ts";
 import { storedDigestKey } from "../cluster/digest-key.ts";
 import type { CompileOptions } from "../engine/engine.ts";
-import { realClock } from "../observe/clock.ts";
 import { parseControllers } from "../spec/parse.ts";
-import { registerMetrics } from "../status/metrics.ts";
 import type { ControllerState } from "../status/status.ts";
 import { type View, Views, viewGroup } from "../views/store.ts";
-import { Host } from "./host/host.ts";
-import { createWriteQueue } from "./write-queue.ts";
+import type { Host } from "./host/host.ts";
+import { createLiveHost } from "./live-host.ts";
 
 export interface EmbeddedOptions extends ClusterChoice {
   readonly name: string;
@@ -40,20 +38,17 @@ export class EmbeddedOperator {
 
   constructor(options: EmbeddedOptions) {
     const { compile, onError } = options;
-    const metrics = new Metrics();
     const log = createLog("error", { write: (line) => onError(line.trim()) });
     this.#options = options;
-    this.#writers = createWriteQueue(metrics, log, (serial, target) => this.host.work(serial, target));
-    this.host = new Host({
+    const { host, writers } = createLiveHost(new Metrics(), {
       views: this.#views,
       compile,
       log,
       scope: "all",
-      clock: realClock,
-      controllerMetrics: registerMetrics(metrics.registry),
       clusterFor: (user) => this.#clusterFor(user),
-      enqueue: (key, priority) => this.#writers.add(key, priority),
     });
+    this.host = host;
+    this.#writers = writers;
     this.#writers.start(this.#abort.signal);
   }
 

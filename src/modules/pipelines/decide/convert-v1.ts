@@ -7,7 +7,7 @@ import { childAt, type Path, type Step, valueAt } from "../../../formats/field-p
 import { covers, isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { type Digest, hasOwnValue, type OwnedField, type Ownership } from "../api/ownership.ts";
-import { type Field, isItem, isUnder, itemStep, pathId, splitFields } from "./fields/split.ts";
+import { type Field, isItem, isUnder, itemStep, pathId, splitFields, uniqueByPath } from "./fields/split.ts";
 import type { Rules } from "./plan.ts";
 import { additionsBeside } from "./server-changes.ts";
 
@@ -44,7 +44,7 @@ export function fromFormat1(
     if (isUnchanged) return [toOwned({ path: own, value }, isInStep)];
     return [isWritten ? { path: own, digest: digest(found ?? null) } : { ...field, path: own }];
   });
-  const fields = [...new Map(converted.map((field) => [pathId(field.path), field])).values()];
+  const fields = uniqueByPath(converted);
   return {
     ...ownership,
     row: wanted !== undefined && ownership.row === formerDigest(wanted) ? digest(wanted) : ownership.row,

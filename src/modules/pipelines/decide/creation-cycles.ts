@@ -1,14 +1,14 @@
 /** Detects controllers that keep creating objects from each other's objects, by recording each object's ancestors. */
 
 import { hashText } from "../../../formats/hash.ts";
-import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
+import { type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import { readAnnotations } from "../api/ownership-annotation.ts";
 import type { Plan } from "./plan.ts";
 
 /** How often a controller may appear among an object's ancestors, and how many objects may have it there twice. */
 const [maxRounds, maxObjectsInCycle] = [4, 100];
 
-type Named = Pick<KubeObject, "kind"> & { readonly metadata: Parameters<typeof keyOf>[0] };
+type Named = Pick<KubeObject, "kind"> & { readonly metadata: ObjectRef };
 
 function ancestorId(ownerKey: string, { kind, metadata }: Named): string {
   return `${hashText(ownerKey, 6)}.${hashText(`${kind} ${keyOf(metadata)}`, 6)}`;
@@ -51,11 +51,12 @@ export function isRunaway(ancestors: readonly string[] | undefined, ownerKey: st
 }
 
 /**
- * The names of the objects of `kind` that may have made `source`. A pod names only its ReplicaSet or its Job, and those
- * are named after their own Deployment or CronJob, with a suffix.
+ * The objects of `kind` that may have made `source`. A pod names only its ReplicaSet or its Job, and those are named
+ * after their own Deployment or CronJob, with a suffix.
  */
-export function possibleOwners({ metadata }: KubeObject, kind: string): string[] {
-  return (metadata.ownerReferences ?? []).map((owner) =>
-    owner.kind === kind ? owner.name : owner.name.replace(/-[^-]*$/, ""),
-  );
+export function possibleOwners({ metadata }: KubeObject, kind: string): ObjectRef[] {
+  return (metadata.ownerReferences ?? []).map((owner) => ({
+    namespace: metadata.namespace,
+    name: owner.kind === kind ? owner.name : owner.name.replace(/-[^-]*$/, ""),
+  }));
 }

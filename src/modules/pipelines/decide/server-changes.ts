@@ -6,7 +6,7 @@ import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
 import type { LiveObject } from "../api/objects.ts";
 import type { Digest, OwnedField, Ownership } from "../api/ownership.ts";
-import { hasGap, isItem, isStoredAsSent, itemStep, pathId, prefixIds } from "./fields/split.ts";
+import { hasGap, isItem, isStoredAsSent, itemStep, pathId, prefixIds, uniqueByPath } from "./fields/split.ts";
 import { isOnlyCondition, type Rules } from "./plan.ts";
 
 export function withServerChanges(
@@ -31,9 +31,7 @@ export function withServerChanges(
     return { ...field, stored: agrees ? undefined : rules.digest(found) };
   });
   const added = ownership.fields.every(isStoredAsSent) ? [] : additionsBeside(ownership.fields, sent, reply, rules);
-  const defaults = [
-    ...new Map([...(ownership.defaults ?? []), ...added].map((field) => [pathId(field.path), field])).values(),
-  ];
+  const defaults = uniqueByPath([...(ownership.defaults ?? []), ...added]);
   return { ...ownership, fields, defaults: defaults.length > 0 ? defaults : undefined };
 }
 
@@ -53,20 +51,15 @@ export function withCreationChanges(
   };
 }
 
-/**
- * The fields that `after` has and `before` lacks, in the maps that hold `fields`. Direct children of `spec` are
- * skipped.
- */
+/** The fields that `after` has and `before` lacks, in the maps that hold `fields`, but not directly in `spec`. */
 export function additionsBeside(
   fields: readonly { readonly path: Path }[],
   before: JsonObject,
   after: JsonObject,
   { schema, digest }: { readonly schema: MergeSchema | undefined; readonly digest: Digest },
 ): OwnedField[] {
-  const [ours, ends] = [
-    prefixIds(fields),
-    new Set(fields.filter((field) => !isItem(field)).map(({ path }) => pathId(path))),
-  ];
+  const ours = prefixIds(fields);
+  const ends = new Set(fields.filter((field) => !isItem(field)).map(({ path }) => pathId(path)));
   const added: OwnedField[] = [];
   const visit = (sent: Json | undefined, found: Json | undefined, path: Path, node: MergeSchema | undefined): void => {
     if (Array.isArray(found) && !ends.has(pathId(path))) {

@@ -1,6 +1,6 @@
 /** When a controller is renamed, the new name takes over the fields that the old name owned. */
 import type { OwnedField, Ownership } from "../api/ownership.ts";
-import { type Field, isItem, pathId, prefixIds } from "./fields/split.ts";
+import { type Field, isItem, pathId, prefixIds, uniqueByPath } from "./fields/split.ts";
 
 export interface NewOwner {
   readonly type: Ownership["type"];
@@ -38,9 +38,7 @@ export function transferOwnership(
     created,
     fields: [...fields.values()],
     empties: [...(own?.empties ?? []), ...(former.empties ?? [])],
-    defaults: [
-      ...new Map([...(own?.defaults ?? []), ...defaults].map((field) => [pathId(field.path), field])).values(),
-    ],
+    defaults: uniqueByPath([...(own?.defaults ?? []), ...defaults]),
   };
 }
 

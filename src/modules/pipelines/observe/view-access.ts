@@ -11,9 +11,7 @@ export interface ViewPermission {
 
 const recheckMs = { allowed: 60_000, refused: 5000 };
 
-/**
- * Checks by access review that a controller may use other Operators' views. No API server sees those reads and writes.
- */
+/** Checks by access review that a controller may use other Operators' views, which no API server guards. */
 export class ViewAccess {
   notReady: NotReadyReason | undefined;
   /** The ids of the views that it is not allowed to write. */

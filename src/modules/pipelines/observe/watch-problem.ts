@@ -1,7 +1,7 @@
 import { summarizeError } from "../../../kube/client/error-summary.ts";
 import { ApiError } from "../../../kube/errors.ts";
-import { groupOf, type Resource } from "../../../kube/objects/object.ts";
-import { accessDenied, type NotReadyReason } from "../api/not-ready.ts";
+import type { Resource } from "../../../kube/objects/object.ts";
+import { accessDeniedTo, type NotReadyReason } from "../api/not-ready.ts";
 import type { Watch } from "../cluster/cluster.ts";
 
 /** Why a watch's cache cannot be trusted yet, or `undefined` if it can. */
@@ -18,9 +18,5 @@ export function watchNotReady(
     return { is: "stopped", message: `cannot watch ${resource.plural} just now` };
   if (problem.cause instanceof ApiError && summarizeError(problem.cause).deniedBy === "impersonation")
     return { is: "stopped", message: `access denied: Keelson is not allowed to impersonate ${user}` };
-  return accessDenied(
-    user,
-    { group: groupOf(resource), resource: resource.plural, verbs: ["list", "watch"] },
-    namespace,
-  );
+  return accessDeniedTo(user, resource, ["list", "watch"], namespace);
 }

@@ -11,6 +11,7 @@ import type { Host } from "../controller/host/host.ts";
 import type { CompileOptions } from "../engine/engine.ts";
 import type { NamedSpec } from "../spec/documents.ts";
 import { parseControllers } from "../spec/parse.ts";
+import { namingController } from "../status/status.ts";
 import { describeEffects } from "./describe-effects.ts";
 import { redactionFor } from "./redaction.ts";
 import { type SimulatedOperator, Simulation } from "./simulation.ts";
@@ -92,24 +93,13 @@ export async function diffOperators(
     for (const { name } of given) {
       for (const { name: controller, notReady, errors } of host.controllerStates(name)) {
         const messages = errors.length > 0 ? errors : notReady ? [notReady.message] : [];
-        failures.push(
-          ...messages.map(
-            (message) =>
-              `Operator ${name}: ${message.startsWith("controller ") ? "" : `controller ${controller}: `}${message}`,
-          ),
-        );
+        failures.push(...messages.map((message) => `Operator ${name}: ${namingController(controller, message)}`));
       }
       notes.push(...notesOn(name, host));
     }
-    const redaction = redactionFor([
-      ...involved,
-      ...stored.filter(({ name }) => involved.some((one) => one.name === name)),
-    ]);
-    const changes = await describeEffects(
-      await cluster.effects(),
-      cluster,
-      settings.showSecrets ? undefined : redaction,
-    );
+    const former = stored.filter(({ name }) => involved.some((one) => one.name === name));
+    const redaction = settings.showSecrets ? undefined : redactionFor([...involved, ...former]);
+    const changes = await describeEffects(await cluster.effects(), cluster, redaction);
     const unknown = host.controllers
       .filter(
         (controller) =>
@@ -140,13 +130,11 @@ function sharingViews(given: readonly NamedSpec[], others: readonly NamedSpec[])
 
 function notesOn(operator: string, host: Host): string[] {
   const controllerSet = host.controllerSet(operator);
-  const ofPresent = (controllerSet?.controllers ?? []).flatMap((controller) => {
-    const [title, targets] = [
-      `Operator ${operator}: controller ${controller.config.name}`,
-      controller.instance?.nativeTargets ?? [],
-    ];
-    const waiting = targets.reduce((sum, target) => sum + target.waiting, 0);
-    return waiting > 0 ? [`${title}: objects that wait for createWhen: ${waiting}`] : [];
+  const ofPresent = (controllerSet?.controllers ?? []).flatMap(({ config, instance }) => {
+    const waiting = instance?.nativeTargets.reduce((sum, target) => sum + target.waiting, 0);
+    return waiting
+      ? [`Operator ${operator}: controller ${config.name}: objects that wait for createWhen: ${waiting}`]
+      : [];
   });
   const ofRemoved = (controllerSet?.written ?? []).flatMap(({ controller, kind, kept, orphaned }) =>
     kept && orphaned

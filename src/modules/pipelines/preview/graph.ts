@@ -1,5 +1,6 @@
 import type { ControllerLifecycle } from "../controller/host/controller-lifecycle.ts";
-import { type KindRef, viewId } from "../spec/parse.ts";
+import type { KindRef } from "../spec/parse.ts";
+import { viewId } from "../views/store.ts";
 import { describeKind } from "./explain.ts";
 
 export interface Graph {

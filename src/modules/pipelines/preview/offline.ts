@@ -10,6 +10,7 @@ export function countControllers(input: PipelineInput): Promise<number> {
   return inSandbox(input, ({ host }) => host.controllers.length);
 }
 
+/** Resolves to the lines that describe the first failing step, or to none if the test passes. */
 export function runTest(input: PipelineInput, steps: readonly Step[]): Promise<string[]> {
   return inSandbox(input, (sandbox) => runSteps(steps, sandbox));
 }

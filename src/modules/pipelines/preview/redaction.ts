@@ -1,7 +1,6 @@
 /** Which of a preview's values may come from a Secret. */
 import { stringifyJson } from "../../../formats/json.ts";
 import { ownerKey } from "../api/ownership-annotation.ts";
-import type { SourceSpec, TargetSpec } from "../api/schema.ts";
 import type { NamedSpec } from "../spec/documents.ts";
 
 export interface Redaction {
@@ -17,8 +16,7 @@ export interface Redaction {
  */
 export function redactionFor(operators: readonly NamedSpec[]): Redaction {
   // A kind may be spelt in any case or as its plural, so compare stems.
-  const stemOf = ({ kind }: Pick<SourceSpec | TargetSpec, "kind">): string =>
-    kind.toLowerCase().replace(/[iesy]+$/, "");
+  const stemOf = ({ kind }: { readonly kind: string }): string => kind.toLowerCase().replace(/[iesy]+$/, "");
   const controllers = operators.flatMap(({ name, spec }) =>
     spec.controllers.map((one) => ({ ...one, operator: name })),
   );

@@ -1,7 +1,7 @@
 /** A simulation over objects in memory, for tests and explanations that have no cluster. */
 
 import { valueAt } from "../../../formats/field-path.ts";
-import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
+import { type JsonObject, mapAt } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import { KnownKinds } from "../../../kube/objects/known-kinds.ts";
@@ -42,10 +42,8 @@ export class Sandbox extends Simulation {
     return sandbox;
   }
 
-  controllerStates(): (ControllerState & { readonly operator: string })[] {
-    return this.#operators.flatMap(({ name }) =>
-      this.host.controllerStates(name).map((one) => ({ ...one, operator: name })),
-    );
+  controllerStates(): ControllerState[] {
+    return this.#operators.flatMap(({ name }) => this.host.controllerStates(name));
   }
 
   /** As `kubectl apply` does. An object with no `apiVersion` is of a view of the first Operator. */
@@ -105,10 +103,8 @@ export class Sandbox extends Simulation {
 
   async #placed(object: JsonObject): Promise<LiveObject> {
     const { namespaced } = await this.cluster.search(groupOf(object as LiveObject), undefined, String(object.kind));
-    const { namespace, ...metadata } = isJsonObject(object.metadata) ? object.metadata : ({} as JsonObject);
-    return {
-      ...object,
-      metadata: { ...metadata, ...(namespaced && { namespace: namespace || "default" }) },
-    } as unknown as LiveObject;
+    const { namespace, ...rest } = mapAt(object, "metadata");
+    const metadata = { ...rest, ...(namespaced && { namespace: namespace || "default" }) };
+    return { ...object, metadata } as unknown as LiveObject;
   }
 }

@@ -2,7 +2,6 @@
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { createLog } from "../../../runtime/log.ts";
 import { splitTargetKey } from "../../../runtime/targets/queue.ts";
-import type { ControllerSpec } from "../api/schema.ts";
 import { Host } from "../controller/host/host.ts";
 import type { HostDependencies, OperatorDefinition } from "../controller/host/options.ts";
 import type { Clock } from "../observe/clock.ts";
@@ -124,13 +123,11 @@ export class Simulation {
     for (const operator of this.#operators) {
       // Retract at once: no time passes between steps, so a delayed retraction would never be seen.
       const atOnce = <T>(target: T): T => target && { ...target, retractDelay: "0" };
-      const controllers = operator.controllers.map(
-        (one): ControllerSpec => ({
-          ...one,
-          target: atOnce(one.target),
-          targets: one.targets?.map(atOnce),
-        }),
-      );
+      const controllers = operator.controllers.map((one) => ({
+        ...one,
+        target: atOnce(one.target),
+        targets: one.targets?.map(atOnce),
+      }));
       host.set({ ...operator, controllers, onChange: nothing, recordEvent: nothing });
     }
     return host;

@@ -98,10 +98,6 @@ export function namespacesNamedBy(sources: readonly SourceConfig[]): string[] {
   return [...new Set(sources.flatMap(({ namespace, owner }) => (owner === undefined && namespace) || []))];
 }
 
-export function viewId({ group, kind }: Pick<KindRef, "group" | "kind">): string {
-  return `${group}/${kind.toLowerCase()}`;
-}
-
 function checkShape(spec: ControllerSpec, siblings: readonly ControllerSpec[], targets: number): void {
   if (!fitsDepth(spec as Json, maxSpecDepth)) throw new Error(`it is nested more than ${maxSpecDepth} levels deep`);
   if (siblings.filter(({ name }) => name === spec.name).length > 1) throw new Error("another controller has its name");

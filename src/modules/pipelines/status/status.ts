@@ -3,6 +3,7 @@ import type { NotReadyReason } from "../api/not-ready.ts";
 import type { OperatorStatus, WrittenKind } from "../api/schema.ts";
 
 type Condition = NonNullable<OperatorStatus["conditions"]>[number];
+type Ready = Pick<Condition, "status" | "reason" | "message">;
 type Entry = NonNullable<OperatorStatus["controllers"]>[number];
 
 export interface ControllerState {
@@ -28,18 +29,10 @@ export interface StatusInput {
 const endLength = 120;
 
 /** An Operator's status: one entry for each controller, and the worst of them as its own Ready condition. */
-export function statusFor({
-  before = {},
-  generation,
-  controllerStates,
-  written,
-  keepsSyncingEntries,
-  nowMs,
-}: StatusInput): OperatorStatus {
-  const dated = (
-    earlier: readonly Condition[] | undefined,
-    ready: Pick<Condition, "status" | "reason" | "message">,
-  ): Condition[] => setConditions(earlier, [{ type: "Ready", ...ready, observedGeneration: generation }], nowMs);
+export function statusFor(input: StatusInput): OperatorStatus {
+  const { before = {}, generation, controllerStates, written, keepsSyncingEntries, nowMs } = input;
+  const dated = (earlier: readonly Condition[] | undefined, ready: Ready): Condition[] =>
+    setConditions(earlier, [{ type: "Ready", ...ready, observedGeneration: generation }], nowMs);
   const controllers = controllerStates.map(({ name, notReady, errors, waiting }): Entry => {
     const earlier = before.controllers?.find((entry) => entry.name === name);
     if (earlier !== undefined && keepsSyncingEntries && notReady?.is === "syncing") return earlier;
@@ -62,17 +55,18 @@ export function statusFor({
   const orphaned = (written ?? []).reduce((sum, one) => sum + (one.orphaned ?? 0), 0);
   const note = orphaned > 0 ? `; objects kept with no row: ${orphaned}, see keelson pipeline prune` : "";
   const { reason = "Ready", message = `All controllers are up and running${note}` } = worst?.conditions?.[0] ?? {};
-  const named = (name: string, text: string): string =>
-    text.startsWith("controller ") ? text : `controller ${name}: ${text}`;
+
   return {
     observedGeneration: generation,
     conditions: dated(before.conditions, {
       status: worst ? "False" : "True",
       reason,
-      message: worst ? named(worst.name, message) : message,
+      message: worst ? namingController(worst.name, message) : message,
     }),
     lastErrors: orAbsent(
-      controllers.flatMap(({ name, lastErrors = [] }) => lastErrors.map((text) => named(name, text))).slice(-10),
+      controllers
+        .flatMap(({ name, lastErrors = [] }) => lastErrors.map((text) => namingController(name, text)))
+        .slice(-10),
     ),
     controllers,
     orphaned: orphaned || undefined,
@@ -94,10 +88,7 @@ export function newFailure(before: OperatorStatus | undefined, after: OperatorSt
   return isKnown ? undefined : failure;
 }
 
-export function readyFor(
-  notReady: NotReadyReason | undefined,
-  waiting = 0,
-): Pick<Condition, "status" | "reason" | "message"> {
+export function readyFor(notReady: NotReadyReason | undefined, waiting = 0): Ready {
   const note = waiting > 0 ? `; objects waiting for createWhen: ${waiting}` : "";
   if (notReady === undefined)
     return { status: "True", reason: "Ready", message: `Controller is up and running${note}` };
@@ -105,6 +96,10 @@ export function readyFor(
   return is === "failing"
     ? { status: "Unknown", reason: "ReconciliationFailed", message }
     : { status: "False", reason: "NotReady", message };
+}
+
+export function namingController(name: string, message: string): string {
+  return message.startsWith("controller ") ? message : `controller ${name}: ${message}`;
 }
 
 function shortened(message: string): string {

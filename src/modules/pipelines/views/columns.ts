@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../formats/json.ts";
+import { isJsonObject, isList, type Json, type JsonObject, mapAt, stringifyJson } from "../../../formats/json.ts";
 import { headBytes } from "../../../formats/text.ts";
 
 export const columnNames = ["Namespace", "Name", "Conditions", "Labels", "Annotations"] as const;
@@ -8,21 +8,17 @@ const maxCellBytes = 200;
 const lastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** An object's row in a table. Views have no schema, so any field may have any shape. */
-export function cellsOf({ metadata, status }: JsonObject): string[] {
-  const { namespace, name, labels, annotations } = mapOf(metadata);
-  const { conditions } = mapOf(status);
-  const states = (Array.isArray(conditions) ? conditions : []).map(mapOf).filter(({ type }) => type !== undefined);
+export function cellsOf(object: JsonObject): string[] {
+  const metadata = mapAt(object, "metadata");
+  const { conditions } = mapAt(object, "status");
+  const states = (isList(conditions) ? conditions : []).filter(isJsonObject).filter(({ type }) => type !== undefined);
   return [
-    textOf(namespace) || "<none>",
-    textOf(name),
+    textOf(metadata.namespace) || "<none>",
+    textOf(metadata.name),
     pairs(states.map((condition) => [textOf(condition.type), condition.status])),
-    pairs(Object.entries(mapOf(labels))),
-    pairs(Object.entries(mapOf(annotations)).filter(([key]) => key !== lastApplied)),
+    pairs(Object.entries(mapAt(metadata, "labels"))),
+    pairs(Object.entries(mapAt(metadata, "annotations")).filter(([key]) => key !== lastApplied)),
   ];
-}
-
-function mapOf(value: Json | undefined): JsonObject {
-  return isJsonObject(value) ? value : {};
 }
 
 function textOf(value: Json | undefined): string {

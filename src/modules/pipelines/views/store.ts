@@ -18,6 +18,11 @@ export function operatorOfGroup(group: string): string | undefined {
   return group.endsWith(groupSuffix) ? group.slice(0, -groupSuffix.length) : undefined;
 }
 
+/** Kinds are told apart without regard to case, as their resource names are. */
+export function viewId({ group, kind }: Pick<View, "group" | "kind">): string {
+  return `${group}/${kind.toLowerCase()}`;
+}
+
 /** As pipelines see it: with no `uid` or `resourceVersion`. */
 export type ViewObject = JsonObject & {
   readonly metadata: JsonObject & ObjectRef & { readonly labels?: Labels; readonly annotations?: Labels };
@@ -35,7 +40,6 @@ export type Writer = "pipeline" | "outside";
 
 /** `before` is absent for a new object, and `after` for a deleted one. */
 export interface ViewChange {
-  readonly view: View;
   readonly key: string;
   readonly version: number;
   readonly by: Writer;
@@ -84,14 +88,14 @@ export class View {
     if (before !== undefined && sameJson(before.object, stored)) return before;
     const after = { object: stored, version: this.#views.advance(), createdMs: before?.createdMs ?? Date.now() };
     this.#entries.set(key, after);
-    this.#notify({ view: this, key, version: after.version, by, before, after });
+    this.#notify({ key, version: after.version, by, before, after });
     return after;
   }
 
   delete(key: string, by: Writer): ViewEntry | undefined {
     const before = this.#entries.get(key);
     if (!this.#entries.delete(key)) return undefined;
-    this.#notify({ view: this, key, version: this.#views.advance(), by, before, after: undefined });
+    this.#notify({ key, version: this.#views.advance(), by, before, after: undefined });
     return before;
   }
 
@@ -126,20 +130,19 @@ export class Views {
     return [...this.#views.values()];
   }
 
-  /** Kinds are told apart without regard to case, as their resource names are. */
   find(group: string, kind: string): View | undefined {
-    return this.#views.get(`${group}/${kind.toLowerCase()}`);
+    return this.#views.get(viewId({ group, kind }));
   }
 
   declare(group: string, kind: string): View {
     const view = this.find(group, kind) ?? new View(this, group, kind);
-    this.#views.set(`${group}/${kind.toLowerCase()}`, view);
+    this.#views.set(viewId(view), view);
     return view;
   }
 
   /** Sends no delete events for its objects: readers must not mistake a removed view for an empty one. */
   remove(view: View): void {
-    this.#views.delete(`${view.group}/${view.kind.toLowerCase()}`);
+    this.#views.delete(viewId(view));
     for (const listener of [...this.#onRemoved]) listener(view);
   }
 

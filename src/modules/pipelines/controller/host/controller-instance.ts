@@ -11,7 +11,7 @@ import { nativeRules, viewRules } from "../../decide/rules.ts";
 import type { Dataflow, FieldPath, RowChange } from "../../engine/engine.ts";
 import { describeOverBudget, PipelineError, rowsOverBudget } from "../../engine/engine.ts";
 import type { MemoryHolder, SharedBudget } from "../../observe/cache/memory-budget.ts";
-import type { SourceCaches } from "../../observe/cache/source-caches.ts";
+import type { SourceCaches } from "../../observe/cache/source-cache.ts";
 import { type SourceFields, sourceFields, wholeObjects } from "../../observe/cache/source-fields.ts";
 import { NativeSource } from "../../observe/sources/native-source.ts";
 import type { SourceInput } from "../../observe/sources/source.ts";
@@ -57,9 +57,7 @@ export class ControllerInstance {
   readonly nativeTargets: readonly NativeTarget[];
   readonly #options: InstanceOptions;
   readonly #sources: readonly SourceInput[];
-  /**
-   * Row changes for each native target. They are held until the batch ends, so that only the final result is written.
-   */
+  /** Row changes for each native target, held until the batch ends so that only the final result is written. */
   readonly #pendingChanges: Map<string, RowChange>[];
   readonly #rowsHolder: MemoryHolder;
   #eviction: NotReadyReason | undefined;
@@ -175,11 +173,8 @@ export class ControllerInstance {
     const { dataflow } = this;
     const isFirstRound = startsBatch || this.#isUnfinished;
     const { metrics, dependencies } = this.#options;
-    const [startedMs, probes, errors] = [
-      dependencies.clock.elapsedMs(),
-      dataflow?.counts.probes ?? 0,
-      dataflow?.errors.size ?? 0,
-    ];
+    const startedMs = dependencies.clock.elapsedMs();
+    const [probes, errors] = [dataflow?.counts.probes ?? 0, dataflow?.errors.size ?? 0];
     if (isFirstRound) [this.#isEchoBatch, this.#hasExternalChanges] = [!this.#hasExternalChanges, false];
     if (isFirstRound) [this.followsEdit, this.#sawEdit] = [this.#sawEdit, false];
     for (const [index, source] of this.#sources.entries()) {
@@ -206,10 +201,8 @@ export class ControllerInstance {
     for (const [index, target] of this.targets.entries()) {
       const pendingChanges = this.#pendingChanges[index];
       if (!(target instanceof NativeTarget) || pendingChanges === undefined || pendingChanges.size === 0) continue;
-      yield* target.apply(pendingChanges.values(), {
-        isEcho: this.#isEchoBatch,
-        followsEdit: this.#options.followsEdit(),
-      });
+      const cause = { isEcho: this.#isEchoBatch, followsEdit: this.#options.followsEdit() };
+      yield* target.apply(pendingChanges.values(), cause);
       pendingChanges.clear();
     }
     if (this.#isUnfinished) return;
@@ -334,6 +327,7 @@ export class ControllerInstance {
     const { type, retractDelayMs, takeOver, retain } = config;
     const condition = compiled.conditions[index];
     const resource = compiled.targets[index];
+    const isView = resource === undefined;
     const rules = {
       ...(resource ? nativeRules(resource, operator.digestKey) : viewRules),
       takeOver,
@@ -348,14 +342,7 @@ export class ControllerInstance {
       retractDelayMs,
       clock: dependencies.clock,
       program: stringifyJson(pipeline),
-      contentRules: {
-        type,
-        dialect,
-        isView: resource === undefined,
-        isSecret: isSecret(resource),
-        isRetained: retain,
-        writesNull,
-      },
+      contentRules: { type, dialect, isView, isSecret: isSecret(resource), isRetained: retain, writesNull },
       originObjects: (names: Iterable<string>, visited = new Set<object>()) => this.#originObjects(names, visited),
     };
     if (resource === undefined) return new ViewTarget(config, ownerKey(operator.name, name), shared);

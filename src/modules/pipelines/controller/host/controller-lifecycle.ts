@@ -4,10 +4,12 @@ import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { Cluster } from "../../cluster/cluster.ts";
 import { PipelineError } from "../../engine/engine.ts";
 import type { SharedBudget } from "../../observe/cache/memory-budget.ts";
-import type { SourceCaches } from "../../observe/cache/source-caches.ts";
+import type { SourceCaches } from "../../observe/cache/source-cache.ts";
 import { ViewAccess } from "../../observe/view-access.ts";
-import { type ControllerConfig, type KindRef, viewId } from "../../spec/parse.ts";
+import type { ControllerConfig, KindRef } from "../../spec/parse.ts";
 import type { ControllerMetrics } from "../../status/metrics.ts";
+import type { ControllerState } from "../../status/status.ts";
+import { viewId } from "../../views/store.ts";
 import type { HostQueries } from "../targets/options.ts";
 import { type CompiledController, CompileError, compile, sameKinds } from "./compile.ts";
 import { ControllerInstance, type InstanceOptions } from "./controller-instance.ts";
@@ -20,14 +22,15 @@ export interface ControllerHost {
   nextSerial(): number;
   queriesFor(controller: ControllerLifecycle): HostQueries;
   wake(controller: ControllerLifecycle): void;
-  /** The controller has started or lost an instance, or its access to views has changed. */
-  controllerChanged(controller: ControllerLifecycle): void;
+  /** A controller has started or lost an instance, or its access to views has changed. */
+  controllerChanged(): void;
 }
 
 const syncing: NotReadyReason = { is: "syncing", message: "still starting" };
 const compileBackoff = { minMs: 500, maxMs: 30_000 };
 /** For a controller that has reached a limit, or whose views do not settle. */
 const restartBackoff = { minMs: 10_000, maxMs: 300_000 };
+const maxErrors = 10;
 
 /** One controller with one spec. It compiles the spec, runs an instance, and starts a new one after a failure. */
 export class ControllerLifecycle {
@@ -64,7 +67,7 @@ export class ControllerLifecycle {
     this.#dependencies = dependencies;
     this.#host = host;
     this.#cluster = dependencies.clusterFor(definition.account?.user);
-    this.viewAccess = new ViewAccess(this.#cluster, dependencies.clock, () => host.controllerChanged(this));
+    this.viewAccess = new ViewAccess(this.#cluster, dependencies.clock, () => host.controllerChanged());
     if (definition.blockedBy === undefined) void this.#compile();
     else this.#notReady = definition.blockedBy;
   }
@@ -77,10 +80,8 @@ export class ControllerLifecycle {
   /** Leaves out views that it may not write, so that it cannot block their readers. */
   get views(): Pick<ControllerConfig, "viewsRead" | "viewsWritten"> {
     const { viewsRead, viewsWritten } = this.config;
-    return {
-      viewsRead,
-      viewsWritten: viewsWritten.filter((kindRef) => !this.viewAccess.unwritable.includes(viewId(kindRef))),
-    };
+    const { unwritable } = this.viewAccess;
+    return { viewsRead, viewsWritten: viewsWritten.filter((view) => !unwritable.includes(viewId(view))) };
   }
 
   get isCompiling(): boolean {
@@ -150,10 +151,8 @@ export class ControllerLifecycle {
     const result = await compile(this.config, this.#cluster, this.#dependencies.compile).catch((error: unknown) => {
       if (error instanceof CompileError) return error;
       this.#logUnexpectedError(error);
-      return new CompileError(
-        "invalid",
-        `controller ${this.config.name} cannot be compiled; the operator's log says where`,
-      );
+      const message = `controller ${this.config.name} cannot be compiled; the operator's log says where`;
+      return new CompileError("invalid", message);
     });
     this.#isCompiling = false;
     if (this.#closed) return;
@@ -162,7 +161,7 @@ export class ControllerLifecycle {
     if (result instanceof CompileError) {
       if (this.instance === undefined) this.#notReady = { is: "stopped", message: result.message };
       if (result.why !== "invalid") this.#compileLater();
-      this.#host.controllerChanged(this);
+      this.#host.controllerChanged();
     } else if (this.instance === undefined || !sameKinds(this.instance.compiled, result)) {
       this.#notReady = undefined;
       this.#failures.compile = 0;
@@ -172,7 +171,7 @@ export class ControllerLifecycle {
 
   #start(compiled: CompiledController): void {
     this.serial = this.#host.nextSerial();
-    this.#replace(new ControllerInstance({ ...this.#instanceOptions(), compiled }));
+    this.#replace(new ControllerInstance(this.#instanceOptions(compiled)));
   }
 
   #compileLater(): void {
@@ -182,12 +181,13 @@ export class ControllerLifecycle {
   #replace(instance: ControllerInstance | undefined): void {
     this.instance?.close();
     this.instance = instance;
-    this.#host.controllerChanged(this);
+    this.#host.controllerChanged();
   }
 
-  #instanceOptions(): Omit<InstanceOptions, "compiled"> {
+  #instanceOptions(compiled: CompiledController): InstanceOptions {
     const host = this.#host;
     return {
+      compiled,
       serial: this.serial,
       operator: this.definition,
       config: this.config,
@@ -226,4 +226,23 @@ export class ControllerLifecycle {
     const names = { operator: this.definition.name, controller: this.config.name };
     this.#dependencies.log.error({ ...names, ...originOf(error) }, "a controller failed");
   }
+}
+
+export function controllerStateOf(
+  { config: { name }, instance }: ControllerLifecycle,
+  pausedBy: NotReadyReason | undefined,
+): ControllerState {
+  if (pausedBy !== undefined)
+    return { name, notReady: pausedBy, errors: pausedBy.is === "syncing" ? [] : [pausedBy.message] };
+  const ofWrites = instance?.nativeTargets.flatMap((target) => target.failures()) ?? [];
+  const all = [...new Set([...(instance?.dataflow?.errors.values() ?? []), ...ofWrites.map(({ message }) => message)])];
+  const errors = all.slice(-maxErrors);
+  const stop = ofWrites.find(({ is }) => is === "stopped");
+  if (stop !== undefined) return { name, notReady: stop, errors };
+  if (!instance?.hasRun || instance.nativeTargets.some(({ isStarting }) => isStarting))
+    return { name, notReady: { is: "syncing", message: "still making its first writes" }, errors };
+  const [first] = errors;
+  const message = all.length > 1 ? `${first} (and ${all.length - 1} more)` : first;
+  const waiting = instance.nativeTargets.reduce((sum, target) => sum + target.waiting, 0);
+  return { name, errors, waiting, notReady: message === undefined ? undefined : { is: "failing", message } };
 }

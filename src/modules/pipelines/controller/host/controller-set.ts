@@ -140,14 +140,9 @@ export class ControllerSet {
     const known = this.#written.filter((one) => one.controller === controller);
     const native = targets.filter(({ owner }) => owner === undefined);
     const named = namespacesNamedBy(sources);
+    const namespaces = named.length > 0 ? named : undefined;
     for (const { group, kind, retain } of known.length === 0 ? native : [])
-      this.#recordWritten({
-        controller,
-        apiGroup: group,
-        kind,
-        retain,
-        namespaces: named.length > 0 ? named : undefined,
-      });
+      this.#recordWritten({ controller, apiGroup: group, kind, retain, namespaces });
     // The last edit may never have run, so take `retain` from the spec. Match by group: a kind may be spelt in several
     // ways.
     for (const one of known) {
@@ -187,22 +182,14 @@ function isSameTarget(left: WrittenKind, right: WrittenKind): boolean {
 
 /** A controller with no sources has no rows, so it retracts every object that carries its label. */
 function retiringConfig(removed: WrittenKind): ControllerConfig {
-  const { controller, apiGroup, kind, retain } = removed;
-  const target = {
-    field: "a former target",
-    group: apiGroup,
-    kind,
-    retain,
-    type: "Updater",
-    retractDelayMs: 0,
-  } as const;
+  const { controller, apiGroup: group, kind, retain } = removed;
   return {
     name: controller,
     dialect: dialects.classic,
     removed,
     pipeline: [],
     sources: [],
-    targets: [target],
+    targets: [{ field: "a former target", group, kind, retain, type: "Updater", retractDelayMs: 0 }],
     viewsRead: [],
     viewsWritten: [],
   };

@@ -8,18 +8,17 @@ import { ownerKey, readAnnotations } from "../../api/ownership-annotation.ts";
 import { viewRules } from "../../decide/rules.ts";
 import type { FieldPath } from "../../engine/engine.ts";
 import { SharedBudget } from "../../observe/cache/memory-budget.ts";
-import { SourceCaches } from "../../observe/cache/source-caches.ts";
+import { SourceCaches } from "../../observe/cache/source-cache.ts";
 import type { ViewPermission } from "../../observe/view-access.ts";
-import { type KindRef, viewId } from "../../spec/parse.ts";
+import type { KindRef } from "../../spec/parse.ts";
 import type { ControllerState } from "../../status/status.ts";
-import { type View, viewGroup } from "../../views/store.ts";
+import { type View, viewGroup, viewId } from "../../views/store.ts";
 import { NativeTarget } from "../targets/native-target.ts";
 import type { HostQueries } from "../targets/options.ts";
 import { retractFromView } from "../targets/view-target.ts";
 import { Batches } from "./batches.ts";
-import type { ControllerHost, ControllerLifecycle } from "./controller-lifecycle.ts";
+import { type ControllerHost, type ControllerLifecycle, controllerStateOf } from "./controller-lifecycle.ts";
 import { ControllerSet } from "./controller-set.ts";
-import { controllerStateOf } from "./controller-state.ts";
 import type { HostDependencies, OperatorDefinition } from "./options.ts";
 import { type GraphPosition, positionsOf } from "./view-graph.ts";
 
@@ -42,9 +41,7 @@ export class Host implements ControllerHost {
   #byOwnerKey = new Map<string, ControllerLifecycle>();
   /** For each view, the owner keys of the controllers that write it. */
   #writers = new Map<View, Set<string>>();
-  /**
-   * Operators that exist but have not been `set` yet. Users of views wait for them, since they may write those views.
-   */
+  /** Operators that exist but are not `set` yet. They may write views, so users of views wait for them. */
   #awaited = new Set<string>();
   #serial = 0;
   #isGraphStale = false;
@@ -122,8 +119,7 @@ export class Host implements ControllerHost {
   }
 
   nextSerial(): number {
-    this.#serial += 1;
-    return this.#serial;
+    return ++this.#serial;
   }
 
   queriesFor(controller: ControllerLifecycle): HostQueries {
@@ -275,12 +271,8 @@ export class Host implements ControllerHost {
         if (!this.#isPresent(kindRef.owner ?? "")) continue;
         const view = views.declare(kindRef.group, kindRef.kind);
         const ownerKeys = writers.get(view) ?? new Set<string>();
-        writers.set(
-          view,
-          used.viewsWritten.some((one) => one === kindRef)
-            ? ownerKeys.add(ownerKey(definition.name, config.name))
-            : ownerKeys,
-        );
+        if (used.viewsWritten.some((one) => one === kindRef)) ownerKeys.add(ownerKey(definition.name, config.name));
+        writers.set(view, ownerKeys);
       }
     }
     for (const view of views.all()) if (!writers.has(view)) views.remove(view);

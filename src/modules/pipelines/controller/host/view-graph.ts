@@ -1,5 +1,7 @@
 /** How controllers depend on each other through views. */
-import { type ControllerConfig, type KindRef, viewId } from "../../spec/parse.ts";
+
+import type { ControllerConfig, KindRef } from "../../spec/parse.ts";
+import { viewId } from "../../views/store.ts";
 
 export interface GraphNode {
   readonly views: Pick<ControllerConfig, "viewsRead" | "viewsWritten">;

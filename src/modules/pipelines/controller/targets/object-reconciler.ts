@@ -10,12 +10,14 @@ import {
   isContested,
   nextWriteMs,
   type WriteBackoff,
+  type WriteBackoffRules,
 } from "../../../../runtime/targets/write-backoff.ts";
 import { ObjectWriter } from "../../act/object-writer.ts";
 import type { OwnershipStore } from "../../act/ownership-store.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { LiveObject } from "../../api/objects.ts";
 import { readAnnotation } from "../../api/ownership-annotation.ts";
+import type { Watch } from "../../cluster/cluster.ts";
 import { possibleOwners } from "../../decide/creation-cycles.ts";
 import type { Intent, Observed } from "../../decide/object.ts";
 import type { Plan } from "../../decide/plan.ts";
@@ -24,8 +26,7 @@ import type { FieldPath } from "../../engine/engine.ts";
 import { fieldsKeptOf } from "../../observe/cache/trimmed-objects.ts";
 import type { TargetWatch } from "../../observe/target-watch.ts";
 import type { NativeTargetOptions } from "./options.ts";
-import { type FailureContext, notReadyFrom, notReadyIn } from "./write-failures.ts";
-import { cached, isInStep, type WriteState, writeBackoffRules } from "./write-state.ts";
+import { type FailureContext, notReadyFrom, notReadyIn, type Request } from "./write-failures.ts";
 
 /** What the reconciler reads from its `NativeTarget`. */
 export interface TargetState {
@@ -39,6 +40,29 @@ export interface TargetState {
   /** Reconciles the object again after the next batch. */
   readonly defer: (key: string) => ReconcileResult;
 }
+
+/** What is remembered between reconciles of one object. Losing it costs only a few extra requests. */
+interface WriteState {
+  /** The `resourceVersion` of the last reply. A cache that is older than this is not used. */
+  version?: string;
+  mustRead?: boolean;
+  isWriting?: boolean;
+  keepsStaleFields?: boolean;
+  /** What our last write achieved. The watch event for that write then needs no new decision. */
+  inStepWith?: Pick<Intent, "wanted" | "revision">;
+  backoff?: WriteBackoff;
+  request?: Request;
+  /** The object that the current reconcile has read. An error from the server may quote it. */
+  live?: LiveObject;
+}
+
+const writeBackoffRules: WriteBackoffRules = {
+  windowMs: 10_000,
+  maxWrites: 20,
+  maxWritesOfAnyCause: 20,
+  firstHoldMs: 10_000,
+  longestHoldMs: 300_000,
+};
 
 /** Reconciles one object of a native target with its rows, and keeps each object's state for the status. */
 export class ObjectReconciler {
@@ -149,14 +173,12 @@ export class ObjectReconciler {
       return retry();
 
     const intent = this.#intentFor(key, state, observed);
+    const ownedObject = (owner: ObjectRef): LiveObject | [] =>
+      (ownedWatch.informer.store.get(owner) as LiveObject) ?? [];
     const sourceObjects = (): LiveObject[] =>
       [...this.#options.originObjects(sourcesOf(desired))].flatMap(({ stored }) => [
         stored,
-        ...possibleOwners(stored, resource.kind).flatMap(
-          (name) =>
-            (ownedWatch.informer.store.get({ namespace: stored.metadata.namespace, name }) as LiveObject | undefined) ??
-            [],
-        ),
+        ...possibleOwners(stored, resource.kind).flatMap(ownedObject),
       ]);
     const plan = this.#writer.decide(ref, observed, intent, sourceObjects);
     // Handing a field back to its manager needs `managedFields`, so read the whole object first.
@@ -175,16 +197,9 @@ export class ObjectReconciler {
     state.keepsStaleFields =
       (this.#target.flushed().anyRowFails || anyRowFails()) && (state.keepsStaleFields ?? ownership !== undefined);
     if (state.keepsStaleFields && desired?.rows.size) this.unswept.add(key);
+    const owned = ownership ?? relatedOwners[0];
     return {
-      wanted:
-        desired &&
-        this.#table.wanted(
-          desired,
-          live,
-          ownership ?? relatedOwners[0],
-          this.#target.volatile(),
-          this.#writer.rulesFor(live),
-        ),
+      wanted: desired && this.#table.wanted(desired, live, owned, this.#target.volatile(), this.#writer.rulesFor(live)),
       seen: desired?.seen,
       mayCreate: desired && mayCreate(desired),
       keepsStaleFields: state.keepsStaleFields,
@@ -221,13 +236,8 @@ export class ObjectReconciler {
       },
       afterWrite: (reply) => {
         const row = ("ownership" in plan && plan.ownership?.row) || "";
-        if (!hasWritten)
-          state.backoff = afterWrite(
-            state.backoff,
-            { sourcesHash: row, bodyHash: row },
-            clock.elapsedMs(),
-            writeBackoffRules,
-          );
+        const hashes = { sourcesHash: row, bodyHash: row };
+        if (!hasWritten) state.backoff = afterWrite(state.backoff, hashes, clock.elapsedMs(), writeBackoffRules);
         hasWritten = true;
         state.version = reply?.metadata.resourceVersion ?? state.version;
       },
@@ -266,10 +276,8 @@ export class ObjectReconciler {
     const failureContext = this.#failureContext(key);
     const notReady = notReadyFrom(error, request, failureContext);
     if (notReady === undefined) onUnexpectedError(error);
-    this.failures.set(
-      key,
-      notReady ?? { is: "failing", message: `${failureContext.name}: it failed; the operator's log says where` },
-    );
+    const unexplained = `${failureContext.name}: it failed; the operator's log says where`;
+    this.failures.set(key, notReady ?? { is: "failing", message: unexplained });
     metrics.failed();
     return failed();
   }
@@ -303,4 +311,21 @@ class WriteHeldError extends Error {}
 function include(keys: Set<string>, key: string, isIncluded: boolean): void {
   if (isIncluded) keys.add(key);
   else keys.delete(key);
+}
+
+function cached({ informer }: Watch, ref: ObjectRef, { version, mustRead }: WriteState): LiveObject | undefined {
+  const isCurrent = !mustRead && (version === undefined || informer.hasReached(version));
+  return isCurrent ? (informer.store.get(ref) as LiveObject | undefined) : undefined;
+}
+
+function isInStep(
+  { metadata }: LiveObject,
+  desired: DesiredObject | undefined,
+  { inStepWith, version }: WriteState,
+  revision: string | undefined,
+): boolean {
+  if (inStepWith === undefined || desired === undefined || desired.changed !== undefined) return false;
+  return (
+    metadata.resourceVersion === version && inStepWith.wanted === desired.wanted && inStepWith.revision === revision
+  );
 }

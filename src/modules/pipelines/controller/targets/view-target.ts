@@ -1,6 +1,5 @@
 import { isJsonObject, type JsonObject } from "../../../../formats/json.ts";
 import type { ObjectRef } from "../../../../kube/objects/object.ts";
-import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { SourceObject } from "../../api/objects.ts";
 import type { Ownership } from "../../api/ownership.ts";
 import { type Plan, planTarget, type Rules } from "../../decide/plan.ts";
@@ -23,13 +22,10 @@ function ownershipsOf(view: View, controller: string): Map<string, Ownership> {
 /** Removes from a view everything that one controller wrote. */
 export function retractFromView(view: View, controller: string, rules: Rules): void {
   const ownerships = ownershipsOf(view, controller);
-  for (const [key, ownership] of [...ownerships])
-    applyPlan(
-      planTarget({ live: view.entries.get(key)?.object, wanted: undefined, ownership }, rules),
-      view,
-      key,
-      ownerships,
-    );
+  for (const [key, ownership] of [...ownerships]) {
+    const live = view.entries.get(key)?.object;
+    applyPlan(planTarget({ live, wanted: undefined, ownership }, rules), view, key, ownerships);
+  }
   allOwnerships.get(view)?.delete(controller);
 }
 
@@ -88,10 +84,6 @@ export class ViewTarget {
     return this.#options.originObjects(sourcesOf(desired), visited.add(desired));
   }
 
-  failures(): NotReadyReason[] {
-    return [];
-  }
-
   bind(view: View | undefined): void {
     if (view === this.#view) return;
     this.#unsubscribe?.();
@@ -143,14 +135,9 @@ export class ViewTarget {
     const ownerships = ownershipsOf(view, this.#controller);
     const [entry, ownership] = [view.entries.get(key), ownerships.get(key)];
     const wanted = desired && this.#table.wanted(desired, entry?.object, ownership, this.volatile, rules);
+    const plan = planTarget({ live: entry?.object, wanted, ownership, rewrite }, rules);
     this.#isWriting = true;
-    applyPlan(
-      planTarget({ live: entry?.object, wanted, ownership, rewrite }, rules),
-      view,
-      key,
-      ownerships,
-      desired?.ref,
-    );
+    applyPlan(plan, view, key, ownerships, desired?.ref);
     this.#isWriting = false;
     if (view.entries.get(key) === entry) metrics.skipped();
     else metrics.wrote();

@@ -143,3 +143,8 @@ export function hasOtherType(live: JsonObject, { path, value }: Field): boolean 
   const found = valueAt(live, path);
   return found !== undefined && found !== null && (Array.isArray(value) ? !Array.isArray(found) : !isJsonObject(found));
 }
+
+/** Of fields with one path, the last takes the place of the first. */
+export function uniqueByPath<T extends { readonly path: Path }>(fields: readonly T[]): T[] {
+  return [...new Map(fields.map((field) => [pathId(field.path), field])).values()];
+}

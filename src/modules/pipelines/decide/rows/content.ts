@@ -45,9 +45,7 @@ export function writableContent(
   return isSecret ? withSecretData(clean, secretValues()) : withoutRollingUpdate(clean);
 }
 
-/**
- * Drops the nulls that the pipeline did not write explicitly. A missing path also gives null, and must delete nothing.
- */
+/** Keeps only the nulls that the pipeline wrote. A missing path also gives null, and must delete nothing. */
 function withWrittenNulls(value: Json, writesNull: (key: string) => boolean): Json {
   if (isList(value)) return value.map((item) => withWrittenNulls(item, writesNull));
   if (!isJsonObject(value)) return value;
@@ -58,9 +56,7 @@ function withWrittenNulls(value: Json, writesNull: (key: string) => boolean): Js
   );
 }
 
-/**
- * The server defaults `rollingUpdate`, and rejects it beside any other strategy. So delete it when the row sets one.
- */
+/** The server defaults `rollingUpdate`, and rejects it beside another strategy. A row that sets one deletes it. */
 function withoutRollingUpdate(row: JsonObject): JsonObject {
   const field = ["strategy", "updateStrategy"].find((name) =>
     ["Recreate", "OnDelete"].includes(valueAt(row, ["spec", name, "type"]) as string),

@@ -4,8 +4,7 @@ import { valueAt } from "../../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../../formats/json.ts";
 import type { ObjectRef } from "../../../../kube/objects/object.ts";
 import type { Ownership } from "../../api/ownership.ts";
-import type { FieldPath, RowChange } from "../../engine/engine.ts";
-import { EvaluationError } from "../../engine/engine.ts";
+import { EvaluationError, type FieldPath, type RowChange } from "../../engine/engine.ts";
 import { withValuesFrom } from "../fields/edit.ts";
 import { splitFields } from "../fields/split.ts";
 import type { Rules } from "../plan.ts";
@@ -71,12 +70,12 @@ export class RowTable {
 
   /** Takes one batch of changes, and yields the key of each object that they affect. */
   *apply(changes: Iterable<RowChange>, { isEcho, followsEdit }: BatchCause, nowMs: number): Generator<string> {
+    const { contentRules, secretValues, locate } = this.#options;
     this.#batch += 1;
     for (const { id, row, origin, sources } of changes) {
       const metadata = (row?.metadata ?? {}) as JsonObject & Partial<ObjectRef>;
       const { name, namespace } = metadata;
-      const place =
-        name === undefined ? undefined : this.#options.locate({ name, namespace: namespace || undefined }, metadata);
+      const place = name === undefined ? undefined : locate({ name, namespace: namespace || undefined }, metadata);
       this.errors.delete(id);
       if (typeof place === "string") {
         this.errors.set(id, `the row of ${origin()}: ${place}`);
@@ -99,11 +98,7 @@ export class RowTable {
       }
       if (row === undefined || place === undefined) continue;
       const desired = this.objects.get(place.key) ?? { ref: place.ref, rows: new Map<string, Row>() };
-      const content = writableContent(
-        row,
-        this.#options.contentRules,
-        () => this.#options.secretValues?.(sources()) ?? [],
-      );
+      const content = writableContent(row, contentRules, () => secretValues?.(sources()) ?? []);
       const known = desired.rows.get(id);
       if (known?.mayCreate === mayCreate && sameJson(known.content, content)) continue;
       desired.rows.set(id, { content, origin, sources, mayCreate, batch: this.#batch });
@@ -142,10 +137,8 @@ export class RowTable {
     const ranked = [...desired.rows].sort(
       ([leftId, left], [rightId, right]) => left.batch - right.batch || (leftId < rightId ? 1 : -1),
     );
-    const { wanted, clashes } = mergeRows(
-      ranked.map(([, { content }]) => content),
-      rules,
-    );
+    const contents = ranked.map(([, { content }]) => content);
+    const { wanted, clashes } = mergeRows(contents, rules);
     if (clashes) onClash(desired);
 
     const from = before === undefined ? live : changed === "by-echo" ? before : undefined;

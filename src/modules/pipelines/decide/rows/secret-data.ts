@@ -1,7 +1,7 @@
 /** Writes a value copied from a source Secret as the same bytes, whether the dialect showed it as text or as base64. */
 
 import { valueAt } from "../../../../formats/field-path.ts";
-import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { type Json, type JsonObject, mapAt } from "../../../../formats/json.ts";
 import { withStringDataEncoded } from "../../../../kube/objects/secrets.ts";
 import type { SourceObject } from "../../api/objects.ts";
 
@@ -14,7 +14,7 @@ export interface SecretValue {
 }
 
 export function secretValuesOf({ stored, seen }: SourceObject): SecretValue[] {
-  return entriesOf(seen?.data).map(([key, value]) => ({
+  return Object.entries(mapAt(seen, "data")).map(([key, value]) => ({
     key,
     seen: String(value),
     stored: String(valueAt(stored, ["data", key])),
@@ -29,7 +29,7 @@ export function withSecretData(row: JsonObject, sources: readonly SecretValue[])
     const alike = bySeen.get(value);
     return (alike?.find((source) => source.key === key) ?? alike?.[0])?.stored;
   };
-  const [data, texts] = [entriesOf(row.data), entriesOf(row.stringData)];
+  const [data, texts] = [Object.entries(mapAt(row, "data")), Object.entries(mapAt(row, "stringData"))];
   // Text can look like base64, and base64 can contain a very short text by chance. Hence the length test.
   const isBuiltFromText = (value: string): boolean =>
     sources.some(
@@ -52,10 +52,6 @@ export function withSecretData(row: JsonObject, sources: readonly SecretValue[])
       stringData: Object.fromEntries(texts.filter(([key, value]) => storedValueOf(key, value) === undefined)),
     }),
   });
-}
-
-function entriesOf(map: Json | undefined): [string, Json | undefined][] {
-  return isJsonObject(map) ? Object.entries(map) : [];
 }
 
 function isBase64(text: string): boolean {

@@ -21,9 +21,7 @@ const backoff = { minMs: 500, maxMs: 30_000 };
 /** If more than 16 objects and more than 10% are missing, one list is cheaper than a request for each. */
 const [maxSingleReads, maxSingleShare] = [16, 0.1];
 
-/**
- * Fetches again the objects whose cached copies lack fields. It lists by name, so that a source needs no `get` verb.
- */
+/** Fetches again the cached objects that lack fields. It lists by name, so that a source needs no `get` verb. */
 export class Refill {
   /** Why the last attempt failed, if it did. */
   error: unknown;

@@ -1,4 +1,5 @@
 import type { Source } from "../../../../kube/cache/informer.ts";
+import { sourceKey } from "../../../../kube/cache/informers.ts";
 import { type Change, Store } from "../../../../kube/cache/store.ts";
 import { type KubeObject, keyOf, refOf } from "../../../../kube/objects/object.ts";
 import type { LiveObject } from "../../api/objects.ts";
@@ -19,9 +20,7 @@ export interface SourceCacheOptions {
   readonly onClosed: () => void;
 }
 
-/**
- * A cache below both this size and this share of the budget keeps no stubs, which saves a second request per object.
- */
+/** A cache below both this size and this share of the budget keeps no stubs, and so fetches nothing twice. */
 const [maxSpareBytes, maxSpareShare] = [4 * 2 ** 20, 1 / 32];
 /** A stub of an object this small would save too little. */
 const smallObjectBytes = 1024;
@@ -304,4 +303,25 @@ function isSameVersion({ metadata: left }: LiveObject, { metadata: right }: Live
 /** `trimForCache` shares each field that has not changed. */
 function isCopyOf(object: LiveObject, stored: LiveObject | undefined): boolean {
   return stored !== undefined && Object.keys(object).every((field) => object[field] === stored[field]);
+}
+
+/** One cache for each account and source. A cache closes when its last reader leaves. */
+export class SourceCaches {
+  readonly #budget: SharedBudget;
+  readonly #clock: Clock;
+  readonly #open = new Map<string, SourceCache>();
+
+  constructor(budget: SharedBudget, clock: Clock) {
+    this.#budget = budget;
+    this.#clock = clock;
+  }
+
+  of(cluster: Cluster, source: Source): SourceCache {
+    const key = sourceKey({ ...source, as: cluster.user });
+    const onClosed = (): void => void this.#open.delete(key);
+    const cache =
+      this.#open.get(key) ?? new SourceCache({ cluster, source, budget: this.#budget, clock: this.#clock, onClosed });
+    this.#open.set(key, cache);
+    return cache;
+  }
 }

@@ -20,11 +20,8 @@ export function fieldsKeptOf(object: JsonObject): FieldMask {
 
 /** Unchanged parts are shared with `previous`. Rows still refer to those, so sharing saves memory. */
 export function trimForCache(object: LiveObject, fields: FieldMask, previous?: LiveObject): LiveObject {
-  const kept = shared(
-    applyMask(object, hasOwnership(object) ? unionMasks([fields, ownershipMaps]) : fields),
-    previous,
-    0,
-  ) as Trimmed;
+  const mask = hasOwnership(object) ? unionMasks([fields, ownershipMaps]) : fields;
+  const kept = shared(applyMask(object, mask), previous, 0) as Trimmed;
   if (fields !== "all") return { ...kept, [keptFields]: fields } as unknown as LiveObject;
   const { [keptFields]: _, ...whole } = kept;
   return whole as LiveObject;

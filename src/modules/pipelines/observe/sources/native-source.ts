@@ -3,10 +3,10 @@ import type { Change } from "../../../../kube/cache/store.ts";
 import type { FoundResource } from "../../../../kube/client/discovery.ts";
 import { isLater } from "../../../../kube/client/resource-versions.ts";
 import { hasCode } from "../../../../kube/errors.ts";
-import { groupOf, type KubeObject, keyOf, type ObjectRef, refOf } from "../../../../kube/objects/object.ts";
+import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
 import { recordLabel } from "../../../../runtime/targets/revert-records.ts";
-import { accessDenied, type NotReadyReason } from "../../api/not-ready.ts";
+import { accessDeniedTo, type NotReadyReason } from "../../api/not-ready.ts";
 import type { LiveObject, SourceObject } from "../../api/objects.ts";
 import { isCreatedBy } from "../../api/ownership-annotation.ts";
 import type { Cluster, Watch } from "../../cluster/cluster.ts";
@@ -14,8 +14,7 @@ import { digestKeyLabel } from "../../cluster/digest-key.ts";
 import { withoutOwnership } from "../../decide/fields/ownership-metadata.ts";
 import { applyMask } from "../../engine/engine.ts";
 import type { SourceConfig } from "../../spec/parse.ts";
-import type { SourceCache } from "../cache/source-cache.ts";
-import type { SourceCaches } from "../cache/source-caches.ts";
+import type { SourceCache, SourceCaches } from "../cache/source-cache.ts";
 import { type ReaderOptions, SourceReader } from "../cache/source-reader.ts";
 import { watchNotReady } from "../watch-problem.ts";
 import type { SourceInput } from "./source.ts";
@@ -63,15 +62,10 @@ export class NativeSource implements SourceInput {
     const { config, resource, cluster, namespaces, managedFields, sourceCaches, onState, onEvicted } = options;
     this.resource = resource;
     this.#options = options;
+    const { apiVersion, kind } = resource;
+    const { labelSelector } = config;
     for (const namespace of namespaces) {
-      const source = {
-        apiVersion: resource.apiVersion,
-        kind: resource.kind,
-        namespace,
-        labelSelector: config.labelSelector,
-        managedFields,
-      };
-      const cache = sourceCaches.of(cluster, source);
+      const cache = sourceCaches.of(cluster, { apiVersion, kind, namespace, labelSelector, managedFields });
       const reader = new SourceReader({
         ...options,
         onChange: (change) => this.#cacheChanged(change),
@@ -120,9 +114,7 @@ export class NativeSource implements SourceInput {
     this.#inBatch = new Set();
   }
 
-  /**
-   * Fetches these objects again, with every field that the pipeline reads. The source is not ready until they arrive.
-   */
+  /** Fetches these objects again, with every field that is read. The source is not ready until they arrive. */
   fill(keys: Iterable<string>): void {
     for (const key of keys) {
       const subscription = this.#subscriptionFor(refOf(key));
@@ -190,11 +182,7 @@ export class NativeSource implements SourceInput {
     const { error } = cache.refill;
     if (error === undefined) return { is: "syncing", message: `still reading ${resource.plural}` };
     if (!hasCode(error, 403)) return { is: "stopped", message: `cannot list ${resource.plural} just now` };
-    return accessDenied(
-      cluster.user,
-      { group: groupOf(resource), resource: resource.plural, verbs: ["list"] },
-      namespace,
-    );
+    return accessDeniedTo(cluster.user, resource, ["list"], namespace);
   }
 
   #cacheChanged(change: Change<LiveObject>): void {
@@ -222,10 +210,8 @@ export class NativeSource implements SourceInput {
 
   #asRow(row: JsonObject): JsonObject {
     if (!isSecret(this.resource) || !this.#options.decodesSecrets || !isJsonObject(row.data)) return row;
-    return {
-      ...row,
-      data: Object.fromEntries(Object.entries(row.data).map(([key, value]) => [key, decoded(String(value))])),
-    };
+    const entries = Object.entries(row.data).map(([key, value]) => [key, decoded(String(value))]);
+    return { ...row, data: Object.fromEntries(entries) };
   }
 }
 

@@ -45,10 +45,8 @@ export class TriggerSource implements SourceInput {
     this.hasChanges = false;
     if (!fires) return [];
     this.#hasFired = true;
-    const [name, triggeredAt] = [
-      type === "OneShot" ? "one-shot-trigger" : "periodic-trigger",
-      timestamp(this.#clock.nowMs()),
-    ];
+    const name = type === "OneShot" ? "one-shot-trigger" : "periodic-trigger";
+    const triggeredAt = timestamp(this.#clock.nowMs());
     if (this.#dialect.triggers === "rows")
       return [[name, { type, kind, name, triggeredAt, ...(namespace && { namespace }) }]];
     const metadata = { name, labels: { "dcontroller.io/last-triggered": triggeredAt } };

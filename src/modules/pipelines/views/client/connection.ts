@@ -61,11 +61,8 @@ export async function withViewServer<T>(
   stop?.throwIfAborted();
   stop?.addEventListener("abort", end);
   try {
-    const {
-      namespace = "default",
-      credentials,
-      open,
-    } = await orAbort(chooseTransport(flags, closed.signal), closed.signal);
+    const transport = await orAbort(chooseTransport(flags, closed.signal), closed.signal);
+    const { namespace = "default", credentials, open } = transport;
     const host = flags.server?.host ?? "localhost";
     const agent = new Http1Pool(host, open);
     closed.signal.addEventListener("abort", () => agent.destroy());

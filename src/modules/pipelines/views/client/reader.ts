@@ -32,6 +32,7 @@ export interface WatchHandlers {
 
 const relistAfterMs = 250;
 
+/** Connects to the view server, runs `use`, and closes the connection. */
 export function withViewReader(
   choice: ViewServerChoice,
   stop: AbortSignal | undefined,

@@ -45,10 +45,7 @@ function parse(bytes: Buffer, parsers: readonly ((text: string) => Json)[]): Jso
   return undefined;
 }
 
-/**
- * Checks size and depth, stopping at the first excess. Call it before anything that recurses over or serializes a
- * value.
- */
+/** Throws at the first excess of size or depth. Call it before recursing over or serializing a value. */
 export function checkBounds(root: Json): void {
   let leastBytes = 0;
   const visit = (value: Json | undefined, depth: number): void => {

@@ -63,12 +63,8 @@ export function validObject(value: Json, to: Destination, generate?: (prefix: st
 /** kubectl prints the causes of an `Invalid` status, not its message. */
 export function invalid({ view: { group, kind }, name }: Destination, field: string, problem: string): StatusError {
   const causes = [{ reason: "FieldValueInvalid", field, message: problem }];
-  return new StatusError("Invalid", `${kind} "${name}" is invalid: ${field}: ${problem}`, {
-    group,
-    kind,
-    name,
-    causes,
-  });
+  const details = { group, kind, name, causes };
+  return new StatusError("Invalid", `${kind} "${name}" is invalid: ${field}: ${problem}`, details);
 }
 
 function metadataOf({ metadata }: JsonObject, to: Destination): JsonObject {
