@@ -1,13 +1,20 @@
-/** Compiles a controller's pipeline to a `Program`. */
+/** Compiles a controller's pipeline to a `Program`, and a target's `createWhen` to a `Condition`. */
 
+import { type Json, type JsonObject, withoutNulls } from "../../../formats/json.ts";
+import type { Dialect } from "./contract/dialect.ts";
 import { PipelineError } from "./contract/errors.ts";
 import {
   type CompileOptions,
   type ControllerInput,
   defaultLimits,
+  type Environment,
+  type FieldPath,
   type Language,
   type Program,
 } from "./contract/types.ts";
+import { compilePredicate, parseExpression } from "./expressions/expression.ts";
+import { pathsRead } from "./expressions/syntax/analysis.ts";
+import { createContext } from "./expressions/values/context.ts";
 import { type BranchPlan, mayHaveRows, nameOf, planBranches } from "./plan/branches.ts";
 import { describeJoin, scanWarnings, unknownInputWarnings } from "./plan/join-explain.ts";
 import { type JoinPlan, planJoin } from "./plan/join-plan.ts";
@@ -62,5 +69,25 @@ function compile(controller: ControllerInput, messagePrefix: string, language: L
     copiedFields: (target, source) => copiedFields(branchGraph, target, source),
     mayHaveRows: (target, isEmpty) => mayHaveRows(branchGraph, target, isEmpty),
     start: (environment) => new RunningDataflow(graph, new Meter(messagePrefix, language.limits, environment)),
+  };
+}
+
+/** A predicate on an output row, such as a target's `createWhen`. */
+export interface Condition {
+  readonly reads: readonly FieldPath[];
+  /** Throws `EvaluationError`. */
+  holds(row: JsonObject, environment: Environment): boolean;
+}
+
+/** In every dialect it is false while a field that it reads is missing. Throws `PipelineError`. */
+export function compileCondition(json: Json, location: string, dialect: Dialect, options?: CompileOptions): Condition {
+  const limits = { ...defaultLimits, ...options?.limits };
+  const language = { dialect: { ...dialect, toleratesNull: true }, limits, operators: options?.operators };
+  const tree = parseExpression(json, location, language);
+  const test = compilePredicate(tree, language);
+  return {
+    reads: pathsRead(tree),
+    // A path that was missing from a source is null in the row.
+    holds: (row, environment) => test(withoutNulls(row), createContext(environment, limits)),
   };
 }

@@ -9,8 +9,7 @@
  * - `plan/`: parses stages, plans joins and finds the fields that are read. It touches no row.
  * - `run/`: evaluates the plan incrementally.
  */
-export { compileController } from "./compile.ts";
-export { type Condition, compileCondition } from "./condition.ts";
+export { type Condition, compileCondition, compileController } from "./compile.ts";
 export { type Dialect, dialectOf, dialects } from "./contract/dialect.ts";
 export { EvaluationError, PipelineError } from "./contract/errors.ts";
 export type {

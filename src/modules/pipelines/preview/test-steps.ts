@@ -1,6 +1,6 @@
 /** The steps of a pipeline's test, and how each is checked. */
 import * as z from "zod/mini";
-import { covers, isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../formats/json.ts";
+import { covers, isJsonObject, type Json, type JsonObject, ownValue, stringifyJson } from "../../../formats/json.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { parseDurationMs } from "../../../formats/time.ts";
 import { shapeIssue } from "../../../kube/objects/custom-kind.ts";
@@ -112,7 +112,7 @@ function diffOf(expected: Json, found: Json | undefined, path: string): string[]
   if (isJsonObject(expected) && isJsonObject(found)) {
     return Object.entries(expected).flatMap(([key, value]) => {
       const step = /^[\w-]+$/.test(key) ? `${path && "."}${key}` : `[${JSON.stringify(key)}]`;
-      return value === undefined ? [] : diffOf(value, Object.hasOwn(found, key) ? found[key] : undefined, path + step);
+      return value === undefined ? [] : diffOf(value, ownValue(found, key), path + step);
     });
   }
   return [

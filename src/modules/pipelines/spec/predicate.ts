@@ -1,4 +1,4 @@
-import { isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
+import { isJsonObject, type Json, type JsonObject, mapAt, sameJson } from "../../../formats/json.ts";
 import { nearest } from "../../../formats/text.ts";
 
 /** Whether an update should reach the pipeline. */
@@ -8,7 +8,7 @@ export type Predicate = Test & { readonly fields: readonly string[] };
 
 const reading = (fields: readonly string[], test: Test): Predicate => Object.assign(test, { fields });
 
-const metadataOf = (object: JsonObject): JsonObject => (isJsonObject(object.metadata) ? object.metadata : {});
+const metadataOf = (object: JsonObject): JsonObject => mapAt(object, "metadata");
 const changed = (field: string): Predicate =>
   reading([field], (before, after) => !sameJson(metadataOf(before)[field] ?? {}, metadataOf(after)[field] ?? {}));
 

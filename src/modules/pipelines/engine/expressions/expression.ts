@@ -25,9 +25,9 @@ export function compileExpression(tree: Expression, language: Language): Evaluat
   const evaluate = compile(tree, language);
   if (tree.kind === "path" || tree.kind === "literal") return evaluate;
   const { location } = tree;
-  const weight = stepCost(tree);
+  const steps = stepCost(tree);
   return (row, context) => {
-    charge(context, weight, location);
+    charge(context, steps, location);
     const value = evaluate(row, context);
     if (typeof value === "object") chargeValue(value, context, location);
     return value;
@@ -41,9 +41,9 @@ export function compileExpression(tree: Expression, language: Language): Evaluat
 export function compilePredicate(tree: Expression, language: Language): Predicate {
   const test = compileUnchargedPredicate(tree, language);
   const { location } = tree;
-  const weight = stepCost(tree);
+  const steps = stepCost(tree);
   return (row, context) => {
-    charge(context, weight, location);
+    charge(context, steps, location);
     return test(row, context);
   };
 }

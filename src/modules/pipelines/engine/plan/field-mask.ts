@@ -1,7 +1,7 @@
 /** Operations on field masks, which say what a later stage reads of a row. */
-import { isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
+import { isJsonObject, type Json, type JsonObject, ownValue } from "../../../../formats/json.ts";
 import type { FieldMask } from "../contract/types.ts";
-import { getKey, type MutableMap, putKey } from "../expressions/values/access.ts";
+import { type MutableMap, putKey } from "../expressions/values/access.ts";
 import { deepEqual } from "../expressions/values/compare.ts";
 import type { EvalContext } from "../expressions/values/context.ts";
 
@@ -53,7 +53,7 @@ export function applyMask(map: JsonObject, mask: FieldMask): JsonObject {
   const kept: MutableMap = {};
   let sameParts = 0;
   for (const [key, inner] of mask.keys) {
-    const value = getKey(map, key);
+    const value = ownValue(map, key);
     if (value === undefined) continue;
     const part = isJsonObject(value) ? applyMask(value, inner) : value;
     putKey(kept, key, part);
@@ -72,7 +72,7 @@ export function equalUnderMask(
   if (left === undefined || right === undefined) return false;
   if (mask === "all" || !isJsonObject(left) || !isJsonObject(right)) return deepEqual(left, right, context, "");
   for (const [key, inner] of mask.keys) {
-    if (!equalUnderMask(getKey(left, key), getKey(right, key), inner, context)) return false;
+    if (!equalUnderMask(ownValue(left, key), ownValue(right, key), inner, context)) return false;
   }
   return true;
 }

@@ -54,9 +54,9 @@ export function edgesOf(conjuncts: readonly Expression[], sides: readonly (reado
       return side === undefined ? [] : [{ side, tree, role: kinds[index] ?? "value" }];
     });
     if (terms.length !== 2 || terms[0]?.side === terms[1]?.side) continue;
-    const expressionTexts = isEquality(terms) ? terms.map(({ tree }) => expressionText(tree)) : [];
+    const texts = isEquality(terms) ? terms.map(({ tree }) => expressionText(tree)) : [];
     const linked = edges.filter(
-      (edge) => isEquality(edge) && edge.some(({ tree }) => expressionTexts.includes(expressionText(tree))),
+      (edge) => isEquality(edge) && edge.some(({ tree }) => texts.includes(expressionText(tree))),
     );
     edges = [...edges.filter((edge) => !linked.includes(edge)), [...linked.flat(), ...terms]];
     if (edges.flat().length >= maxTerms) break;

@@ -15,12 +15,12 @@ function withFunction<T>(
     takesFunction: true,
     compile(call): Evaluate {
       const body = compileBody(call);
-      const weight = stepCost(argumentAt(call, 0));
+      const steps = stepCost(argumentAt(call, 0));
       const list = operand(call, 1, asList);
       return (row, context) => {
         const outer = context.element;
         const result = apply(list(row, context), (element) => {
-          charge(context, weight, call.location);
+          charge(context, steps, call.location);
           context.element = element;
           return body(row, context);
         });

@@ -1,4 +1,5 @@
 /** Finds a built-in or custom operator by its name. */
+import { ownValue } from "../../../../../formats/json.ts";
 import { nearest } from "../../../../../formats/text.ts";
 import { PipelineError } from "../../contract/errors.ts";
 import type { CustomOperators } from "../../contract/types.ts";
@@ -41,7 +42,7 @@ export function checkCustomOperators(custom: CustomOperators = {}): void {
 export function findOperator(name: string, location: string, custom: CustomOperators = {}): Operator {
   const known = builtIn.get(name);
   if (known !== undefined) return known;
-  const apply = Object.hasOwn(custom, name) ? custom[name] : undefined;
+  const apply = ownValue(custom, name);
   if (apply !== undefined) return customOperator(apply);
   if (unsupported.includes(name)) {
     throw new PipelineError(location, `${name} is not supported; give @project a list, such as [{"$.": "$."}, {...}]`);

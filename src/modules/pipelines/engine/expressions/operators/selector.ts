@@ -1,7 +1,7 @@
-import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
+import { isJsonObject, isList, type Json, type JsonObject, ownValue } from "../../../../../formats/json.ts";
 import { matchesSelector, type Requirement } from "../../../../../formats/selector.ts";
 import { EvaluationError } from "../../contract/errors.ts";
-import { getKey, keysOf, type MutableMap, putKey } from "../values/access.ts";
+import { keysOf, type MutableMap, putKey } from "../values/access.ts";
 import type { EvalContext } from "../values/context.ts";
 import { asList, asMap, asText, asValue, type CallSite, isNull, mismatch } from "../values/convert.ts";
 import { binary, type Operators } from "./define.ts";
@@ -53,7 +53,7 @@ export const selector: Operators = {
     const all = asMap(labels, call);
     const named: MutableMap = {};
     for (const { key } of matchExpressions) {
-      const value = getKey(all, key);
+      const value = ownValue(all, key);
       if (isNull(value)) continue;
       // A join indexes labels as strings, so it would never find one that matched only when converted.
       if (typeof value !== "string") throw mismatch("a string as a label", value, call);

@@ -18,11 +18,8 @@ import {
 const all = Number.POSITIVE_INFINITY;
 
 function joined(pieces: readonly string[], separator: string, { location }: CallSite, context: EvalContext): string {
-  chargeText(
-    context,
-    pieces.reduce((sum, piece) => sum + piece.length + separator.length, 0),
-    location,
-  );
+  const length = pieces.reduce((sum, piece) => sum + piece.length + separator.length, 0);
+  chargeText(context, length, location);
   return pieces.join(separator);
 }
 
@@ -82,13 +79,8 @@ export const text: Operators = {
       const count = optionalCount(call, 3);
       return (row, context) => {
         const most = count(row, context);
-        const pieces = splitText(
-          whole(row, context),
-          sought(row, context),
-          most < 0 ? all : most,
-          context,
-          call.location,
-        );
+        const maxCuts = most < 0 ? all : most;
+        const pieces = splitText(whole(row, context), sought(row, context), maxCuts, context, call.location);
         return joined(pieces, replacement(row, context), call, context);
       };
     },
@@ -102,11 +94,8 @@ export const text: Operators = {
       return (row, context) => {
         const value = whole(row, context);
         const first = position(row, context);
-        const start = offsetAfter(
-          value,
-          0,
-          first < 0 ? countCharacters(value, context, call.location) + first : first - 1,
-        );
+        const skipped = first < 0 ? countCharacters(value, context, call.location) + first : first - 1;
+        const start = offsetAfter(value, 0, skipped);
         return value.slice(start, offsetAfter(value, start, length(row, context)));
       };
     },

@@ -1,7 +1,7 @@
 /** Finds what a path matches. Lists are visited in order, maps by sorted key, and a value before what it holds. */
-import { isJsonObject, isList, type Json } from "../../../../../formats/json.ts";
+import { isJsonObject, isList, type Json, ownValue } from "../../../../../formats/json.ts";
 import type { Comparison, Filter, FilterOperand, Member, Path, Step } from "../syntax/tree.ts";
-import { getKey, isNumber, keysOf } from "../values/access.ts";
+import { isNumber, keysOf } from "../values/access.ts";
 import { deepEqual } from "../values/compare.ts";
 import { charge, checkDepth, type EvalContext, type Evaluate } from "../values/context.ts";
 import { compareScalars, compareText, sortKeys } from "../values/text-order.ts";
@@ -48,7 +48,7 @@ function keyOf(member: Member): ChildKey {
 }
 
 export function childAt(value: Json | undefined, key: ChildKey): Json | undefined {
-  if (typeof key === "string") return isJsonObject(value) ? getKey(value, key) : undefined;
+  if (typeof key === "string") return isJsonObject(value) ? ownValue(value, key) : undefined;
   return isList(value) ? value.at(key) : undefined;
 }
 

@@ -1,7 +1,7 @@
 /** Equality, keys and order of values. Each charges its work to the context, and throws `RowLimitError` at `location`. */
-import { isList, type Json } from "../../../../../formats/json.ts";
+import { isList, type Json, ownValue } from "../../../../../formats/json.ts";
 import type { Dialect } from "../../contract/dialect.ts";
-import { getKey, isNumber, keysOf } from "./access.ts";
+import { isNumber, keysOf } from "./access.ts";
 import { charge, chargeText, checkDepth, type EvalContext } from "./context.ts";
 import { serialize } from "./serialize.ts";
 import { compareScalars, sortKey } from "./text-order.ts";
@@ -10,11 +10,7 @@ import { compareScalars, sortKey } from "./text-order.ts";
 const freeCharacters = 256;
 
 /** Key order does not count, numbers are compared by value, and null equals null. Shared parts are not walked. */
-export function deepEqual(left: Json, right: Json, context: EvalContext, location: string): boolean {
-  return equalAt(left, right, context, location, 0);
-}
-
-function equalAt(left: Json, right: Json, context: EvalContext, location: string, depth: number): boolean {
+export function deepEqual(left: Json, right: Json, context: EvalContext, location: string, depth = 0): boolean {
   if (typeof left === "string") {
     if (left.length > freeCharacters && typeof right === "string" && left.length === right.length) {
       chargeText(context, left.length, location);
@@ -29,14 +25,14 @@ function equalAt(left: Json, right: Json, context: EvalContext, location: string
   if (isList(left)) {
     if (!isList(right) || left.length !== right.length) return false;
     charge(context, left.length, location);
-    return left.every((item, index) => equalAt(item, right[index] ?? null, context, location, depth + 1));
+    return left.every((item, index) => deepEqual(item, right[index] ?? null, context, location, depth + 1));
   }
   if (isList(right)) return false;
   const keys = keysOf(left, context, location);
   if (keys.length !== keysOf(right, context, location).length) return false;
   return keys.every((key) => {
-    const other = getKey(right, key);
-    return other !== undefined && equalAt(left[key] ?? null, other, context, location, depth + 1);
+    const other = ownValue(right, key);
+    return other !== undefined && deepEqual(left[key] ?? null, other, context, location, depth + 1);
   });
 }
 

@@ -2,11 +2,11 @@
  * The keys under which a join finds rows. Whenever the condition of an edge holds, its terms have exactly one key in
  * common, so no match is missed and none is found twice.
  */
-import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
+import { isJsonObject, isList, type Json, type JsonObject, ownValue } from "../../../../../formats/json.ts";
 import { EvaluationError, RowLimitError } from "../../contract/errors.ts";
 import type { Language } from "../../contract/types.ts";
 import { compileExpression } from "../../expressions/expression.ts";
-import { getKey, keysOf } from "../../expressions/values/access.ts";
+import { keysOf } from "../../expressions/values/access.ts";
 import { indexKey } from "../../expressions/values/compare.ts";
 import type { EvalContext } from "../../expressions/values/context.ts";
 import { asList, asMap, asText, type CallSite } from "../../expressions/values/convert.ts";
@@ -29,10 +29,10 @@ export function compileTerm(
 ): (row: JsonObject, context: EvalContext) => Keys {
   const evaluate = compileExpression(tree, language);
   const { dialect } = language;
-  const node = { dialect, location: tree.location };
+  const site = { dialect, location: tree.location };
 
   const read = (row: JsonObject, context: EvalContext): Json | undefined => {
-    const root = object === undefined ? row : getKey(row, object);
+    const root = object === undefined ? row : ownValue(row, object);
     if (root == null) return undefined;
     context.readMissing = false;
     try {
@@ -46,7 +46,7 @@ export function compileTerm(
     }
   };
   const keysOfValue = (value: Json | undefined, context: EvalContext): Keys => {
-    const key = indexKey(value, dialect, context, node.location);
+    const key = indexKey(value, dialect, context, site.location);
     return key === undefined ? [] : shorten(key, maxKeyLength);
   };
 
@@ -54,9 +54,9 @@ export function compileTerm(
     const value = read(row, context);
     if (role === "value") return keysOfValue(value, context);
     if (value == null) return [];
-    if (role === "labels") return labelKeys(asMap(value, node), node, context);
-    if (role === "selector") return selectorKeys(asMap(value, node), node, context);
-    return [...new Set(asList(value, node, context).flatMap((item) => keysOfValue(item, context)))];
+    if (role === "labels") return labelKeys(asMap(value, site), site, context);
+    if (role === "selector") return selectorKeys(asMap(value, site), site, context);
+    return [...new Set(asList(value, site, context).flatMap((item) => keysOfValue(item, context)))];
   };
 }
 
@@ -66,9 +66,9 @@ function labelKey(name: string, value?: string): string {
   return shorten(value === undefined ? `?${name}` : `${name.length}:${name}=${value}`, maxKeyLength);
 }
 
-function labelKeys(labels: JsonObject, node: CallSite, context: EvalContext): Keys {
+function labelKeys(labels: JsonObject, site: CallSite, context: EvalContext): Keys {
   const keys = [anyLabels];
-  for (const name of keysOf(labels, context, node.location)) {
+  for (const name of keysOf(labels, context, site.location)) {
     const value = labels[name];
     keys.push(labelKey(name));
     if (typeof value === "string") keys.push(labelKey(name, value));
@@ -77,21 +77,21 @@ function labelKeys(labels: JsonObject, node: CallSite, context: EvalContext): Ke
 }
 
 /** A selector in which no required label is found is tried against all labels, and `@selector` decides. */
-function selectorKeys(selector: JsonObject, node: CallSite, context: EvalContext): Keys {
+function selectorKeys(selector: JsonObject, site: CallSite, context: EvalContext): Keys {
   const { matchLabels, matchExpressions } = selector;
   const labels = isJsonObject(matchLabels) ? matchLabels : isList(matchExpressions) ? {} : selector;
-  for (const name of keysOf(labels, context, node.location)) {
+  for (const name of keysOf(labels, context, site.location)) {
     const value = labels[name];
-    if (typeof value !== "object") return [labelKey(name, asText(value, node, context))];
+    if (typeof value !== "object") return [labelKey(name, asText(value, site, context))];
   }
   let keys = [anyLabels];
-  for (const requirement of isList(matchExpressions) ? asList(matchExpressions, node, context) : []) {
-    const { key, operator, values } = asMap(requirement, node);
+  for (const requirement of isList(matchExpressions) ? asList(matchExpressions, site, context) : []) {
+    const { key, operator, values } = asMap(requirement, site);
     if (typeof key !== "string") continue;
     if (operator === "Exists") keys = [labelKey(key)];
     if (operator === "In")
       return [
-        ...new Set(asList(values ?? [], node, context).map((value) => labelKey(key, asText(value, node, context)))),
+        ...new Set(asList(values ?? [], site, context).map((value) => labelKey(key, asText(value, site, context)))),
       ];
   }
   return keys;

@@ -54,7 +54,7 @@ const bytesPerListed = 16;
 export function groupOperator({ meter, table, location }: NodeContext, grouping: Grouping): NodeOperator {
   const byKey = new Map<string, Group>();
   const memberships = new Map<string, Membership>();
-  const [rowFailures, groupFailures] = [new RowErrors(meter, location), new RowErrors(meter, location)];
+  const [rowErrors, groupErrors] = [new RowErrors(meter, location), new RowErrors(meter, location)];
   const bytesOf = (member: Contribution | undefined): number => (member ? bytesPerMember + member.bytes : 0);
 
   const groupOf = (key: Json): Group => {
@@ -101,18 +101,18 @@ export function groupOperator({ meter, table, location }: NodeContext, grouping:
     for (const change of changes) {
       try {
         move(change, touched);
-        rowFailures.clear(change.id);
+        rowErrors.clear(change.id);
       } catch (error) {
-        rowFailures.record(change.id, change.origin, error);
+        rowErrors.record(change.id, change.origin, error);
       }
       if (meter.shouldPause()) yield;
     }
     for (const group of touched) {
       try {
         rebuild(group);
-        groupFailures.clear(group.id);
+        groupErrors.clear(group.id);
       } catch (error) {
-        groupFailures.record(group.id, group, error);
+        groupErrors.record(group.id, group, error);
       }
       if (meter.shouldPause()) yield;
     }

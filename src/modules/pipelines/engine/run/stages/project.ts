@@ -1,11 +1,11 @@
 /** The two ways in which the fragments of a `@project` combine. */
-import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
+import { isJsonObject, isList, type Json, type JsonObject, ownValue } from "../../../../../formats/json.ts";
 import { EvaluationError } from "../../contract/errors.ts";
 import type { Language } from "../../contract/types.ts";
 import { compileExpression } from "../../expressions/expression.ts";
 import { setAt } from "../../expressions/paths/write.ts";
 import type { Expression, MapExpression } from "../../expressions/syntax/tree.ts";
-import { chargeValue, copyOf, getKey, keysOf, putKey, typeOf } from "../../expressions/values/access.ts";
+import { chargeValue, copyOf, keysOf, putKey, typeOf } from "../../expressions/values/access.ts";
 import { charge, checkDepth, type EvalContext } from "../../expressions/values/context.ts";
 import { plainKeys } from "../../plan/fields-read.ts";
 import type { Transform } from "./per-row.ts";
@@ -32,7 +32,7 @@ function mergeMaps(
   checkDepth(depth, location);
   const merged = copyOf(left, context, location);
   for (const key of keysOf(right, context, location)) {
-    const [before, after = null] = [getKey(left, key), right[key]];
+    const [before, after = null] = [ownValue(left, key), right[key]];
     if (isJsonObject(before) && isJsonObject(after)) {
       putKey(merged, key, mergeMaps(before, after, context, location, depth + 1));
     } else if (isList(before) && isList(after)) {
@@ -80,7 +80,7 @@ function assign(
   const copy = isJsonObject(target) ? copyOf(target, context, location) : {};
   const key = keys[depth] ?? "";
   const last = depth === keys.length - 1;
-  putKey(copy, key, last ? value : assign(getKey(copy, key), keys, depth + 1, value, context, location));
+  putKey(copy, key, last ? value : assign(ownValue(copy, key), keys, depth + 1, value, context, location));
   return copy;
 }
 

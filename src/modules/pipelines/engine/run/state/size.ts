@@ -1,6 +1,5 @@
 /** How much memory a value takes, and how long it is as JSON. */
-import { isJsonObject, isList, type Json, stringifyJson } from "../../../../../formats/json.ts";
-import { getKey } from "../../expressions/values/access.ts";
+import { isJsonObject, isList, type Json, ownValue, stringifyJson } from "../../../../../formats/json.ts";
 import { charge, checkDepth, type EvalContext } from "../../expressions/values/context.ts";
 
 /** Estimates the memory of `value`, except the parts that it shares with the same place in `base`. */
@@ -25,7 +24,7 @@ export function unsharedBytes(
   charge(context, keys.length, location);
   const baseMap = isJsonObject(base) ? base : undefined;
   for (const key of keys)
-    bytes += 24 + unsharedBytes(value[key] ?? null, baseMap && getKey(baseMap, key), context, location, depth + 1);
+    bytes += 24 + unsharedBytes(value[key] ?? null, baseMap && ownValue(baseMap, key), context, location, depth + 1);
   return bytes;
 }
 
