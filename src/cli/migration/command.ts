@@ -1,7 +1,14 @@
 import { Command, InvalidArgumentError, Option } from "commander";
 import type { WorkloadRef } from "../../modules/migrations/commands.ts";
-import { filesFlag, outputFlag, parseName, parseNamespace, parseTimeout, withClusterFlags } from "../common/flags.ts";
-import { withJobFlags } from "../common/job-flags.ts";
+import {
+  filesFlag,
+  outputFlag,
+  parseName,
+  parseNamespace,
+  parseTimeout,
+  withClusterFlags,
+  withJobFlags,
+} from "../common/flags.ts";
 
 export function migrationCommand(): Command {
   const command = new Command("migration").description("see and steer a workload's schema migrations");

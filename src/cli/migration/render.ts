@@ -1,6 +1,6 @@
 import { renderFromCluster, renderFromManifests, type WorkloadRef } from "../../modules/migrations/commands.ts";
 import { connected } from "../common/connected.ts";
-import type { JobFlags } from "../common/job-flags.ts";
+import type { JobFlags } from "../common/flags.ts";
 import { printData } from "../common/print.ts";
 import { nameOf, readManifests } from "../input/files.ts";
 import type { Flags } from "./flags.ts";

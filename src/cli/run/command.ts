@@ -10,8 +10,8 @@ import {
   parseName,
   parseNamespace,
   withClusterFlags,
+  withJobFlags,
 } from "../common/flags.ts";
-import { withJobFlags } from "../common/job-flags.ts";
 import { defaultModules, type ModuleName, moduleNames } from "./options.ts";
 
 const limitNames = ["expressionDepth", "rangeItems", "stepsPerRow", "rowsPerController", "outputBytes", "memoryBytes"];

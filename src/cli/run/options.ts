@@ -7,7 +7,7 @@ import type { BindAddress } from "../../runtime/http/listener.ts";
 import type { LogLevel } from "../../runtime/log.ts";
 import type { Module, OperatorPods } from "../../runtime/manager/module.ts";
 import type { WebhookOptions } from "../../runtime/webhook/server.ts";
-import type { JobFlags } from "../common/job-flags.ts";
+import type { JobFlags } from "../common/flags.ts";
 
 export interface RunFlags extends ClusterChoice, JobFlags {
   readonly modules?: readonly ModuleName[];

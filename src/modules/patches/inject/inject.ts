@@ -12,7 +12,7 @@ import type { ObjectReader } from "../observe/object-reader.ts";
 import { withOutputReservation } from "../plan/output-budget.ts";
 import { converges } from "../plan/plan-entry.ts";
 import { checkFieldNames, predict } from "../plan/predict.ts";
-import { renderPatch } from "../plan/render-patch.ts";
+import { renderPatch } from "../plan/run-template.ts";
 
 const typeAnnotation = "redhat-cop.redhat.io/patch-type";
 

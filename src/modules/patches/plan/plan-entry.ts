@@ -13,7 +13,7 @@ import { isOutOfScope, outOfScopeFailure } from "../decide/secret-scope.ts";
 import { type ObjectReader, withObjectReplaced } from "../observe/object-reader.ts";
 import type { OutputReservation } from "./output-budget.ts";
 import { predict } from "./predict.ts";
-import { renderPatch } from "./render-patch.ts";
+import { renderPatch } from "./run-template.ts";
 import { readSource } from "./sources.ts";
 
 export interface PlanContext {

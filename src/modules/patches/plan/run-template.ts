@@ -1,12 +1,15 @@
-/** Runs one template, with its lookups. */
+/** Runs templates with their lookups, within the memory that the caller has reserved. */
+
 import { type Rendered, type RenderOptions, TemplateError } from "../../../formats/go-template/template.ts";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { isDnsLabel, isObjectName } from "../../../formats/names.ts";
 import { Semaphore } from "../../../kube/async/semaphore.ts";
 import { isApiVersion, type TemplateField } from "../api/entry.ts";
 import { Failure } from "../api/failure.ts";
+import type { RenderedPatch } from "../api/patch-types.ts";
+import { type PatchTemplate, parseOutput } from "../decide/parse-output.ts";
 import type { ObjectReader } from "../observe/object-reader.ts";
-import { type OutputReservation, smallOutput } from "./output-budget.ts";
+import { maxOutputValues, type OutputReservation, smallOutput } from "./output-budget.ts";
 
 /** Any number of renders may run within these. One that needs more starts again, alone, within the full limits. */
 const smallLimits = { steps: 20_000, totalBytes: 4 * 2 ** 20, computeMs: 100, outputBytes: smallOutput.bytes };
@@ -74,4 +77,45 @@ async function lookUp(
   const canExist = (read.namespace === undefined || isDnsLabel(namespace)) && (name === "" || isObjectName(name));
   const items = canExist ? await reader.read(read) : [];
   return name === "" ? { apiVersion, kind: `${kind}List`, metadata: {}, items } : (items[0] ?? {});
+}
+
+interface RenderInput extends PatchTemplate {
+  readonly dot: Json;
+  readonly rootFields?: JsonObject;
+}
+
+class NeedsLargeReservation extends Error {}
+
+/** An output that outgrows a small reservation is dropped, and rendered again once there is room. Throws `Failure`. */
+export async function renderPatch(
+  input: RenderInput,
+  reader: ObjectReader,
+  reservation: OutputReservation,
+): Promise<RenderedPatch> {
+  const { text, dot, rootFields } = input;
+  const wasLarge = reservation.isLarge;
+  const attempt = async (): Promise<RenderedPatch> => {
+    let [values, bytes] = [0, 0];
+    const isSmall = (): boolean => values <= smallOutput.values && bytes <= smallOutput.bytes;
+    const output = await runTemplate(text, dot, reader, { reservation, rootFields, refusesMissing: true });
+    const patch = parseOutput(input, output, (moreValues, moreBytes = 0) => {
+      values += moreValues;
+      bytes += moreBytes;
+      if (!reservation.isLarge && !isSmall()) throw new NeedsLargeReservation();
+      if (values > maxOutputValues) {
+        const limit = maxOutputValues.toLocaleString("en-US");
+        const problem = `the output of ${text.field} has more than ${limit} values, which is the limit`;
+        throw new Failure("RenderFailed", `${problem}; make the patch smaller`);
+      }
+    });
+    // The template may have needed a large reservation to compute, and yet have printed little.
+    if (!wasLarge && isSmall()) reservation.shrink();
+    return patch;
+  };
+  const patch = await attempt().catch((error: unknown) => {
+    if (!(error instanceof NeedsLargeReservation)) throw error;
+  });
+  if (patch !== undefined) return patch;
+  await reservation.enlarge();
+  return attempt();
 }
