@@ -42,7 +42,7 @@ import { recordSchema } from "./modules/patches/api/revert-record.ts";
 import { undo } from "./modules/patches/decide/revert/changed-fields.ts";
 import { UnreadableAnnotationError } from "./modules/pipelines/api/errors.ts";
 import { readAnnotation } from "./modules/pipelines/api/ownership-annotation.ts";
-import { PipelineError } from "./modules/pipelines/engine/contract/errors.ts";
+import { PipelineError } from "./modules/pipelines/engine/api/errors.ts";
 import { parsePath } from "./modules/pipelines/engine/expressions/paths/parse.ts";
 import { parseSteps } from "./modules/pipelines/preview/test-steps.ts";
 import { parsePredicate } from "./modules/pipelines/spec/predicate.ts";
@@ -61,7 +61,7 @@ import {
   RecordError,
   recordLabel,
   recordName,
-} from "./runtime/targets/revert-records.ts";
+} from "./runtime/target-writes/revert-records.ts";
 import { parseReview } from "./runtime/webhook/admission.ts";
 
 interface Parser {

@@ -15,8 +15,8 @@ import { freePorts, startLocalCluster } from "../../tools/cluster/local.ts";
 import { inRepository } from "../../tools/common/paths.ts";
 import { until } from "../../tools/common/wait.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
-import { packages } from "../../tools/programs/catalog.ts";
-import { program } from "../../tools/programs/install.ts";
+import { packages } from "../../tools/pinned-programs/catalog.ts";
+import { program } from "../../tools/pinned-programs/install.ts";
 
 /** An operator, with the port of its metrics. */
 export type RunningOperator = LoggingProcess & { readonly port: number };

@@ -13,8 +13,8 @@ import { awaitEstablished } from "../../src/modules/crds/observe/crds.ts";
 import { startLocalCluster } from "../../tools/cluster/local.ts";
 import { inRepository } from "../../tools/common/paths.ts";
 import { attempt, run } from "../../tools/common/shell.ts";
-import { packages } from "../../tools/programs/catalog.ts";
-import { program } from "../../tools/programs/install.ts";
+import { packages } from "../../tools/pinned-programs/catalog.ts";
+import { program } from "../../tools/pinned-programs/install.ts";
 import { median, report } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
 

@@ -7,14 +7,14 @@ import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { type FaultProxy, status } from "../../test/support/cluster/fault-proxy.ts";
 import { until } from "../../tools/common/wait.ts";
 import { youngGeneration } from "../../tools/image/images.ts";
-import { packages } from "../../tools/programs/catalog.ts";
-import { program } from "../../tools/programs/install.ts";
+import { packages } from "../../tools/pinned-programs/catalog.ts";
+import { program } from "../../tools/pinned-programs/install.ts";
 import { bundleProgram } from "../harness/bundle-program.ts";
 import { type Environment, namespace, withEnvironment } from "../harness/environment.ts";
 import { rssMiB } from "../harness/process-usage.ts";
 import { report } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
-import type { Sample } from "../programs/sampled-informer.ts";
+import type { Sample } from "../processes/sampled-informer.ts";
 
 interface InformerHarness {
   readonly proxy: FaultProxy;

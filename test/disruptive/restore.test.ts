@@ -3,7 +3,7 @@ import { ConfigMap } from "../../src/kube/objects/kinds.ts";
 import { addRevisions, restoreEtcd, snapshotEtcd } from "../../tools/cluster/etcd.ts";
 import { pidOf } from "../../tools/cluster/processes.ts";
 import { until } from "../../tools/common/wait.ts";
-import { hasModernEtcd } from "../../tools/programs/versions.ts";
+import { hasModernEtcd } from "../../tools/pinned-programs/versions.ts";
 import { access, admin, cluster, newNamespace } from "../support/cluster/cluster.ts";
 import { follow, newInformers, putConfigMap } from "../support/runtime/runtime.ts";
 

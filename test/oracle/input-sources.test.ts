@@ -17,8 +17,8 @@ import { crdWith, text, version } from "../../src/modules/crds/api/crd.test-supp
 import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
 import { inRepository } from "../../tools/common/paths.ts";
 import { attempt, run } from "../../tools/common/shell.ts";
-import { packages } from "../../tools/programs/catalog.ts";
-import { program } from "../../tools/programs/install.ts";
+import { packages } from "../../tools/pinned-programs/catalog.ts";
+import { program } from "../../tools/pinned-programs/install.ts";
 import { chartOf, under, writeFiles } from "../support/common/folders.ts";
 
 const scratch = mkdtempSync(join(tmpdir(), "keelson-inputs-"));

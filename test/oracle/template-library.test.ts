@@ -11,8 +11,8 @@ import { messageOf } from "../../src/formats/text.ts";
 import { parseGoYaml } from "../../src/formats/yaml/read.ts";
 import { inRepository } from "../../tools/common/paths.ts";
 import { attempt } from "../../tools/common/shell.ts";
-import { packages } from "../../tools/programs/catalog.ts";
-import { program } from "../../tools/programs/install.ts";
+import { packages } from "../../tools/pinned-programs/catalog.ts";
+import { program } from "../../tools/pinned-programs/install.ts";
 import { draw, seed } from "../support/formats/kubectl-oracle.ts";
 import {
   encodingActions,

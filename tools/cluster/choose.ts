@@ -1,8 +1,8 @@
 import { resolve } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
 import { defaultImageNames, type ImageNames, imageNamesFor } from "../image/names.ts";
-import { packages } from "../programs/catalog.ts";
-import { install } from "../programs/install.ts";
+import { packages } from "../pinned-programs/catalog.ts";
+import { install } from "../pinned-programs/install.ts";
 import type { Cluster } from "./cluster.ts";
 import { startKindCluster, whyNoKind } from "./kind.ts";
 import { startLocalCluster, whyNoNodeLevel } from "./local.ts";

@@ -3,8 +3,8 @@
 import { inRepository } from "../common/paths.ts";
 import { type RunOptions, run } from "../common/shell.ts";
 import type { ImageNames } from "../image/names.ts";
-import { packages } from "../programs/catalog.ts";
-import { program } from "../programs/install.ts";
+import { packages } from "../pinned-programs/catalog.ts";
+import { program } from "../pinned-programs/install.ts";
 
 export type Command = (args: readonly string[], options?: RunOptions) => Promise<string>;
 

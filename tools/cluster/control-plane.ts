@@ -2,9 +2,9 @@ import { generateKeyPairSync, randomBytes } from "node:crypto";
 import { writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { issueAuthority, issueLeaf } from "../../src/runtime/certificates/issue.ts";
-import { packages } from "../programs/catalog.ts";
-import { etcdProgram } from "../programs/etcd.ts";
-import { install } from "../programs/install.ts";
+import { packages } from "../pinned-programs/catalog.ts";
+import { etcdProgram } from "../pinned-programs/etcd.ts";
+import { install } from "../pinned-programs/install.ts";
 import { type Component, nodeAddress } from "./cluster.ts";
 
 export interface Ports {

@@ -17,7 +17,7 @@ import { run, which } from "../common/shell.ts";
 import { until } from "../common/wait.ts";
 import { writeArchive } from "../image/archive.ts";
 import type { Image } from "../image/image.ts";
-import { type ContainerRuntime, containerRuntime } from "../programs/container-runtime.ts";
+import { type ContainerRuntime, containerRuntime } from "../pinned-programs/container-runtime.ts";
 import {
   type Blueprint,
   type Cluster,

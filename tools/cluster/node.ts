@@ -1,9 +1,9 @@
 import { mkdir, writeFile } from "node:fs/promises";
 import { join } from "node:path";
 import { run } from "../common/shell.ts";
-import { packages } from "../programs/catalog.ts";
-import type { ContainerRuntime } from "../programs/container-runtime.ts";
-import { install, program } from "../programs/install.ts";
+import { packages } from "../pinned-programs/catalog.ts";
+import type { ContainerRuntime } from "../pinned-programs/container-runtime.ts";
+import { install, program } from "../pinned-programs/install.ts";
 import { type Component, type LocalNode, nodeAddress, podNetwork } from "./cluster.ts";
 import { flags } from "./control-plane.ts";
 

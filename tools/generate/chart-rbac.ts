@@ -18,7 +18,7 @@ import {
   leaseRules,
   webhookConfigurationRules,
 } from "../../src/runtime/rbac.ts";
-import { recordRules } from "../../src/runtime/targets/revert-records.ts";
+import { recordRules } from "../../src/runtime/target-writes/revert-records.ts";
 
 export const chartRbacPath = "charts/keelson/files/rights.generated.yaml";
 

@@ -3,10 +3,10 @@ import { readdir } from "node:fs/promises";
 import { dirname, join, relative } from "node:path";
 import { messageOf } from "../../src/formats/text.ts";
 import { progress } from "../common/shell.ts";
-import { packages } from "../programs/catalog.ts";
-import { containerRuntime } from "../programs/container-runtime.ts";
-import { debianEnvironment, unpackDebian } from "../programs/debian.ts";
-import { install } from "../programs/install.ts";
+import { packages } from "../pinned-programs/catalog.ts";
+import { containerRuntime } from "../pinned-programs/container-runtime.ts";
+import { debianEnvironment, unpackDebian } from "../pinned-programs/debian.ts";
+import { install } from "../pinned-programs/install.ts";
 import { folderFiles, programFiles } from "./files.ts";
 import type { Base, ImageFile } from "./image.ts";
 

@@ -2,9 +2,9 @@
 import { dirname, join } from "node:path";
 import { bundle } from "../bundle.ts";
 import { inRepository } from "../common/paths.ts";
-import { packages } from "../programs/catalog.ts";
-import { containerRuntime } from "../programs/container-runtime.ts";
-import { install } from "../programs/install.ts";
+import { packages } from "../pinned-programs/catalog.ts";
+import { containerRuntime } from "../pinned-programs/container-runtime.ts";
+import { install } from "../pinned-programs/install.ts";
 import { accountFiles, nodeBase } from "./bases.ts";
 import { folderFiles, programFiles } from "./files.ts";
 import type { Image } from "./image.ts";

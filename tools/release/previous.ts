@@ -8,7 +8,7 @@ import { folderFiles } from "../image/files.ts";
 import type { Image } from "../image/image.ts";
 import { operatorImage } from "../image/images.ts";
 import { defaultImageNames, type ImageNames } from "../image/names.ts";
-import { buildOnce } from "../programs/cache.ts";
+import { buildOnce } from "../pinned-programs/cache.ts";
 
 /** Keelson 0.1.0. */
 export const commit = "01454b7a374572d0b68fcbfc414a727cdb78cd76";

@@ -9,8 +9,8 @@ import { attempt, run } from "../common/shell.ts";
 import { buildOnBase, defaultBase, sbomPathFor } from "../image/build.ts";
 import { operatorImage } from "../image/images.ts";
 import { imageNamesFor } from "../image/names.ts";
-import { packages } from "../programs/catalog.ts";
-import { program } from "../programs/install.ts";
+import { packages } from "../pinned-programs/catalog.ts";
+import { program } from "../pinned-programs/install.ts";
 import { assemble, bundleFile, bundleImageFor, chartFile, charts, writeChecksums } from "./assemble.ts";
 import { parseReference } from "./image-reference.ts";
 

@@ -4,8 +4,8 @@ import { parseManifests } from "../../src/formats/yaml/manifests.ts";
 import { toYaml } from "../../src/formats/yaml/to-yaml.ts";
 import { inRepository } from "../common/paths.ts";
 import { run } from "../common/shell.ts";
-import { packages } from "../programs/catalog.ts";
-import { program } from "../programs/install.ts";
+import { packages } from "../pinned-programs/catalog.ts";
+import { program } from "../pinned-programs/install.ts";
 import { type Images, imageValues } from "./image-reference.ts";
 
 export const namespace = "keelson-system";

@@ -14,8 +14,8 @@ import type { Image } from "../image/image.ts";
 import { allImages, operatorImage } from "../image/images.ts";
 import { matrixImages, redkeyImages, serverImage } from "../image/redis.ts";
 import { exampleWorkloadImages, goPrograms, workloadImages } from "../image/workloads.ts";
-import { packages } from "../programs/catalog.ts";
-import { findConda, install } from "../programs/install.ts";
+import { packages } from "../pinned-programs/catalog.ts";
+import { findConda, install } from "../pinned-programs/install.ts";
 import { previousImages } from "../release/previous.ts";
 
 /** Why the tests of OpenFGA, the recipes and Redkey will be skipped, if they will. */

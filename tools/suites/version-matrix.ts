@@ -3,7 +3,7 @@ import { parseArgs } from "node:util";
 import { inRepository } from "../common/paths.ts";
 import { script } from "../common/script.ts";
 import { attempt, progress } from "../common/shell.ts";
-import { type Versions, versionMatrix } from "../programs/versions.ts";
+import { type Versions, versionMatrix } from "../pinned-programs/versions.ts";
 
 const suites = {
   integration: [inRepository("node_modules/.bin/vitest"), "run", "--project=integration", "--project=disruptive"],

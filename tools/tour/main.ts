@@ -9,7 +9,7 @@ import { inRepository } from "../common/paths.ts";
 import { script } from "../common/script.ts";
 import { allImages } from "../image/images.ts";
 import { serverImage } from "../image/redis.ts";
-import { findConda } from "../programs/install.ts";
+import { findConda } from "../pinned-programs/install.ts";
 import { echoingCommands, heading, say, type TourContext } from "./context.ts";
 import { crdStep } from "./crds.ts";
 import { migrationPreview, migrationSteps } from "./migrations.ts";

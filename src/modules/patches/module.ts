@@ -1,6 +1,6 @@
 import type { Module } from "../../runtime/manager/module.ts";
-import { Schemas } from "../../runtime/targets/schemas.ts";
-import { defaultBackoffRules } from "../../runtime/targets/write-backoff.ts";
+import { Schemas } from "../../runtime/target-writes/schemas.ts";
+import { defaultBackoffRules } from "../../runtime/target-writes/write-backoff.ts";
 import { rbacRules } from "./api/rbac.ts";
 import { patchController } from "./controller/controller.ts";
 import type { Timing } from "./controller/reconcile-target.ts";

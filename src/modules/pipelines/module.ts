@@ -4,7 +4,7 @@ import { identityOnly } from "../../kube/cache/trim.ts";
 import { CustomResourceDefinition } from "../../kube/objects/kinds.ts";
 import type { BindAddress } from "../../runtime/http/listener.ts";
 import type { Module, ModuleSetup, Service } from "../../runtime/manager/module.ts";
-import { Schemas } from "../../runtime/targets/schemas.ts";
+import { Schemas } from "../../runtime/target-writes/schemas.ts";
 import { requiredRules } from "./api/rbac.ts";
 import { liveCluster } from "./cluster/cluster.ts";
 import { type ControllerSettings, operatorController } from "./controller/controller.ts";

@@ -10,9 +10,9 @@ import { operatorHealth } from "../../../src/modules/pipelines/status/health.ts"
 import { redkeyHealth } from "../../../src/modules/redkey/status/health.ts";
 import { inRepository } from "../../../tools/common/paths.ts";
 import { run } from "../../../tools/common/shell.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { program } from "../../../tools/programs/install.ts";
-import { prometheusPrograms } from "../../../tools/programs/prometheus.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { program } from "../../../tools/pinned-programs/install.ts";
+import { prometheusPrograms } from "../../../tools/pinned-programs/prometheus.ts";
 
 const scratch = await mkdtemp(join(tmpdir(), "monitoring-"));
 afterAll(() => rm(scratch, { recursive: true }));

@@ -7,8 +7,8 @@ import { commandsFor } from "../../../tools/cluster/commands.ts";
 import { startLocalCluster } from "../../../tools/cluster/local.ts";
 import { inRepository } from "../../../tools/common/paths.ts";
 import { attempt, run } from "../../../tools/common/shell.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { install, program } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { install, program } from "../../../tools/pinned-programs/install.ts";
 
 const [cwd, cluster] = [await mkdtemp(join(tmpdir(), "shells-")), await startLocalCluster("control-plane")];
 afterAll(() => Promise.all([cluster.stop(), rm(cwd, { recursive: true })]));

@@ -9,7 +9,7 @@ import { leaseName } from "../../../src/runtime/manager/leader-election.ts";
 import { inRepository } from "../../../tools/common/paths.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { generatedFiles } from "../../../tools/generate/outputs.ts";
-import { chosenVersions, defaultVersions } from "../../../tools/programs/versions.ts";
+import { chosenVersions, defaultVersions } from "../../../tools/pinned-programs/versions.ts";
 import { parseReference } from "../../../tools/release/image-reference.ts";
 import { olmFiles } from "../../../tools/release/olm.ts";
 import { admin, helm, kubectl, newNamespace } from "../../support/cluster/cluster.ts";

@@ -2,8 +2,8 @@ import { describe, expect, test } from "vitest";
 import { freePorts } from "../../../tools/cluster/local.ts";
 import { inRepository } from "../../../tools/common/paths.ts";
 import { attempt } from "../../../tools/common/shell.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { program } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { program } from "../../../tools/pinned-programs/install.ts";
 import {
   access,
   cluster,

@@ -8,7 +8,7 @@ import { integer, kept, object, ruled, text, version } from "../../../src/module
 import { pruneAndDefault } from "../../../src/modules/crds/schema/prune.ts";
 import { attempt, run } from "../../../tools/common/shell.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { kubernetesMinor } from "../../../tools/programs/versions.ts";
+import { kubernetesMinor } from "../../../tools/pinned-programs/versions.ts";
 import { access, admin, helm, kubectl, newAccount, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { keelson } from "../../support/common/processes.ts";
 import { Widgets } from "../../support/crds/crds.ts";

@@ -7,8 +7,8 @@ import { Crd, resourceOf } from "../../../src/modules/crds/api/crd.ts";
 import { awaitEstablished } from "../../../src/modules/crds/observe/crds.ts";
 import { attempt, run } from "../../../tools/common/shell.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { program } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { program } from "../../../tools/pinned-programs/install.ts";
 import {
   access,
   admin,

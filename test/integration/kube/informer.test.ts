@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { identityOnly } from "../../../src/kube/cache/trim.ts";
 import { ConfigMap, Event, Secret } from "../../../src/kube/objects/kinds.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { hasModernEtcd, kubernetesMinor } from "../../../tools/programs/versions.ts";
+import { hasModernEtcd, kubernetesMinor } from "../../../tools/pinned-programs/versions.ts";
 import { access, admin, newNamespace } from "../../support/cluster/cluster.ts";
 import { status } from "../../support/cluster/fault-proxy.ts";
 import { follow, newInformers, newProxy, newWidgetKind, putConfigMap } from "../../support/runtime/runtime.ts";

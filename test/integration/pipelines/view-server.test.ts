@@ -6,8 +6,8 @@ import { text } from "node:stream/consumers";
 import { connect } from "node:tls";
 import { describe, expect, test } from "vitest";
 import { viewUid } from "../../../src/modules/pipelines/views/store.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { program } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { program } from "../../../tools/pinned-programs/install.ts";
 import { admin, grant, newAccount, newNamespace } from "../../support/cluster/cluster.ts";
 import { ca, certificateFor, group, newViewServer, notes, rootToken } from "../../support/pipelines/views.ts";
 

@@ -9,8 +9,8 @@ import { ConfigMap, Secret } from "../../../src/kube/objects/kinds.ts";
 import { inRepository } from "../../../tools/common/paths.ts";
 import { run } from "../../../tools/common/shell.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { program } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { program } from "../../../tools/pinned-programs/install.ts";
 import { LoggingProcess } from "../common/processes.ts";
 import { admin, cluster, kind, kubectl, type Scenario, scratchFolder, unique } from "./cluster.ts";
 

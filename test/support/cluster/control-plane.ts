@@ -1,8 +1,8 @@
 import { installCrds } from "../../../tools/cluster/commands.ts";
 import { startLocalCluster } from "../../../tools/cluster/local.ts";
 import { defaultImageNames } from "../../../tools/image/names.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { install } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { install } from "../../../tools/pinned-programs/install.ts";
 
 /** One real control plane for all integration tests. Programs are fetched here, before any two tests could race to. */
 export default async function setup(): Promise<(() => Promise<void>) | undefined> {

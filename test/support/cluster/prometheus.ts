@@ -6,7 +6,7 @@ import { Informers } from "../../../src/kube/cache/informers.ts";
 import { Pod } from "../../../src/kube/objects/kinds.ts";
 import { freePorts } from "../../../tools/cluster/local.ts";
 import { inRepository } from "../../../tools/common/paths.ts";
-import { prometheusPrograms } from "../../../tools/programs/prometheus.ts";
+import { prometheusPrograms } from "../../../tools/pinned-programs/prometheus.ts";
 import { LoggingProcess } from "../common/processes.ts";
 import { access, admin, adminToken, type Scenario, scratchFolder } from "./cluster.ts";
 

@@ -2,8 +2,8 @@
 import fc from "fast-check";
 import { type JsonObject, stringifyJson } from "../../../src/formats/json.ts";
 import { attempt, type Result } from "../../../tools/common/shell.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { program } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { program } from "../../../tools/pinned-programs/install.ts";
 
 const kubectl = await program(packages.kubectl);
 

@@ -4,8 +4,8 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { isJsonObject, type Json, type JsonObject, stringifyJson } from "../../../src/formats/json.ts";
 import { attempt } from "../../../tools/common/shell.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { program } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { program } from "../../../tools/pinned-programs/install.ts";
 
 /** The rendered bytes, or `undefined` if parsing or rendering failed. */
 export type Answer = Buffer | undefined;

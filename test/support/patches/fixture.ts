@@ -7,7 +7,7 @@ import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import type { PatchStatus } from "../../../src/modules/patches/api/schema.ts";
 import { patches, type Settings } from "../../../src/modules/patches/module.ts";
 import type { OperatorOptions } from "../../../src/runtime/manager/operator.ts";
-import { recordLabel } from "../../../src/runtime/targets/revert-records.ts";
+import { recordLabel } from "../../../src/runtime/target-writes/revert-records.ts";
 import { until } from "../../../tools/common/wait.ts";
 import type { Release } from "../cluster/chart-rbac.ts";
 import { admin, grant, newNamespace, type Scenario, unique, writeKubeconfig } from "../cluster/cluster.ts";

@@ -1,7 +1,6 @@
 /** Runs a pipeline through the real engine on frozen objects, and adds up the changes that come out. */
 import { canonicalJson, deepFreeze, type Json, type JsonObject } from "../../../src/formats/json.ts";
-import { compileController } from "../../../src/modules/pipelines/engine/compile.ts";
-import { dialects } from "../../../src/modules/pipelines/engine/contract/dialect.ts";
+import { dialects } from "../../../src/modules/pipelines/engine/api/dialect.ts";
 import type {
   CompileOptions,
   ControllerInput,
@@ -10,7 +9,8 @@ import type {
   Program,
   RowChange,
   SourceInput,
-} from "../../../src/modules/pipelines/engine/contract/types.ts";
+} from "../../../src/modules/pipelines/engine/api/types.ts";
+import { compileController } from "../../../src/modules/pipelines/engine/compile.ts";
 
 export interface TestOptions extends CompileOptions {
   readonly dialect?: keyof typeof dialects;

@@ -1,12 +1,12 @@
 /** Evaluates one pipeline expression on a frozen row, with a fixed clock and random source. */
 import { deepFreeze, type Json } from "../../../src/formats/json.ts";
-import { dialects } from "../../../src/modules/pipelines/engine/contract/dialect.ts";
+import { dialects } from "../../../src/modules/pipelines/engine/api/dialect.ts";
 import {
   type CustomOperators,
   defaultLimits,
   type Language,
   type Limits,
-} from "../../../src/modules/pipelines/engine/contract/types.ts";
+} from "../../../src/modules/pipelines/engine/api/types.ts";
 import {
   compileExpression,
   compilePredicate,

@@ -1,6 +1,6 @@
 /** Evaluates a whole pipeline from scratch by nested loops. It shares nothing with the engine but its expressions. */
 import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../../src/formats/json.ts";
-import { EvaluationError } from "../../../src/modules/pipelines/engine/contract/errors.ts";
+import { EvaluationError } from "../../../src/modules/pipelines/engine/api/errors.ts";
 import {
   compileExpression,
   compilePredicate,

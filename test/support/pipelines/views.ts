@@ -11,8 +11,8 @@ import { issueAuthority, issueLeaf } from "../../../src/runtime/certificates/iss
 import type { KeyPair } from "../../../src/runtime/certificates/rotation.ts";
 import { createLog } from "../../../src/runtime/log.ts";
 import { attempt, type Result, type RunOptions } from "../../../tools/common/shell.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { program } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { program } from "../../../tools/pinned-programs/install.ts";
 import { admin, adminToken, type Scenario, scratchFolder, writeKubeconfig } from "../cluster/cluster.ts";
 
 export const group = viewGroup("shop");

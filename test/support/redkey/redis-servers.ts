@@ -8,8 +8,8 @@ import { join } from "node:path";
 import { Valkey } from "iovalkey";
 import type { PodRef } from "../../../src/modules/redkey/topology/model/types.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { install } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { install } from "../../../tools/pinned-programs/install.ts";
 
 export type EngineName = "valkey" | "redis8" | "redis7";
 export type Settings = Readonly<Record<string, string | readonly string[]>>;

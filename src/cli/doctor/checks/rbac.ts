@@ -4,7 +4,7 @@ import { gateClusterRules } from "../../../modules/migrations/commands.ts";
 import { injectRules } from "../../../modules/patches/commands.ts";
 import { requiredRules } from "../../../runtime/manager/required-rules.ts";
 import { callerAuthRules, describeMissingRules, type ScopedRules, selfIssuedRules } from "../../../runtime/rbac.ts";
-import { recordRules } from "../../../runtime/targets/revert-records.ts";
+import { recordRules } from "../../../runtime/target-writes/revert-records.ts";
 import { loadModules, type RunFlags, servesSecureMetrics, webhooksOf } from "../../run/options.ts";
 import { type Finding, fail, ok } from "./finding.ts";
 import type { Install } from "./install.ts";

@@ -2,7 +2,7 @@
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import { hashJson } from "../../../formats/hash.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
-import { competingManagers, lastDeployTime, managersOf } from "../../../runtime/targets/field-managers.ts";
+import { competingManagers, lastDeployTime, managersOf } from "../../../runtime/target-writes/field-managers.ts";
 import {
   afterWrite,
   contestedUntilMs,
@@ -11,7 +11,7 @@ import {
   type WriteBackoff,
   type WriteBackoffRules,
   type WriteCause,
-} from "../../../runtime/targets/write-backoff.ts";
+} from "../../../runtime/target-writes/write-backoff.ts";
 import type { Entry } from "../api/entry.ts";
 import { asFailure, asRevertFailure, Failure } from "../api/failure.ts";
 import { fieldManager } from "../api/kind.ts";

@@ -2,7 +2,7 @@
 import * as z from "zod/mini";
 import type { Path } from "../../../formats/field-path.ts";
 import type { Json } from "../../../formats/json.ts";
-import { optionalValueSchema, pathSchema } from "../../../runtime/targets/revert-records.ts";
+import { optionalValueSchema, pathSchema } from "../../../runtime/target-writes/revert-records.ts";
 
 /** On a record's Secret. It names the Patch. */
 export const ownerAnnotation = "keelson.dev/patch";

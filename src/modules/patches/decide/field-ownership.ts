@@ -12,7 +12,7 @@ import {
   parkedKey,
   storedFields,
   withoutFields,
-} from "../../../runtime/targets/field-managers.ts";
+} from "../../../runtime/target-writes/field-managers.ts";
 import { fieldManager } from "../api/kind.ts";
 import type { Unstructured } from "../api/object.ts";
 

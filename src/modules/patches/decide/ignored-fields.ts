@@ -3,7 +3,7 @@
 import { describePath, type Path, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../../formats/json.ts";
 import { isSecret, withStringDataEncoded } from "../../../kube/objects/secrets.ts";
-import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
+import { firstMissingField } from "../../../runtime/target-writes/missing-fields.ts";
 import { Failure } from "../api/failure.ts";
 import type { Unstructured } from "../api/object.ts";
 import type { RenderedPatch } from "../api/patch-types.ts";

@@ -8,7 +8,7 @@ import { ApiError } from "../../../kube/errors.ts";
 import { ServiceAccount } from "../../../kube/objects/kinds.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { describeRule, reviewAccess, serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
-import type { Schemas } from "../../../runtime/targets/schemas.ts";
+import type { Schemas } from "../../../runtime/target-writes/schemas.ts";
 import type { AdmissionRequest } from "../../../runtime/webhook/admission.ts";
 import { Failure } from "../api/failure.ts";
 import type { Unstructured } from "../api/object.ts";

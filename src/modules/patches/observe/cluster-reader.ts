@@ -2,7 +2,7 @@ import type { KindSchema } from "../../../formats/patch/schema.ts";
 import type { Client } from "../../../kube/client/client.ts";
 import { ApiError, ignoring, TooLargeError } from "../../../kube/errors.ts";
 import { groupOf, type Kind, type Resource } from "../../../kube/objects/object.ts";
-import type { Schemas } from "../../../runtime/targets/schemas.ts";
+import type { Schemas } from "../../../runtime/target-writes/schemas.ts";
 import { asFailure, Failure } from "../api/failure.ts";
 import type { Unstructured } from "../api/object.ts";
 import { connectionFailure, throwFailure } from "../api/request-failures.ts";

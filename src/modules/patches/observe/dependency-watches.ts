@@ -2,7 +2,13 @@ import type { Source } from "../../../kube/cache/informer.ts";
 import type { Informers, Subscription } from "../../../kube/cache/informers.ts";
 import { identityOnly } from "../../../kube/cache/trim.ts";
 import { type Kind, type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import { allObjects, DynamicWatches, isDenied, noObjects, WatchSubscriber } from "../../../runtime/targets/watches.ts";
+import {
+  allObjects,
+  DynamicWatches,
+  isDenied,
+  noObjects,
+  WatchSubscriber,
+} from "../../../runtime/target-writes/watches.ts";
 import { isReadOf, type ReadRequest } from "./object-reader.ts";
 
 type Watch = Subscription<KubeObject> & { lastEventMs: number };

@@ -1,4 +1,4 @@
-import { defaultBackoffRules } from "../../../runtime/targets/write-backoff.ts";
+import { defaultBackoffRules } from "../../../runtime/target-writes/write-backoff.ts";
 import { type AppliedWrite, type ApplyContext, applyEntries, type WriteHistory } from "../act/apply-entries.ts";
 import type { Entry } from "../api/entry.ts";
 import type { Failure } from "../api/failure.ts";

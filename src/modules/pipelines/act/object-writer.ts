@@ -5,7 +5,7 @@ import type { MergeSchema } from "../../../formats/patch/schema.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
-import { isNewOriginal, managersOf } from "../../../runtime/targets/field-managers.ts";
+import { isNewOriginal, managersOf } from "../../../runtime/target-writes/field-managers.ts";
 import { SchemaMissingError } from "../api/errors.ts";
 import type { LiveObject } from "../api/objects.ts";
 import { readAnnotation } from "../api/ownership-annotation.ts";

@@ -9,7 +9,7 @@ import {
   pathSchema,
   type RecordHeader,
   type RecordStore,
-} from "../../../runtime/targets/revert-records.ts";
+} from "../../../runtime/target-writes/revert-records.ts";
 import { AnnotationNotStoredError } from "../api/errors.ts";
 import type { OwnedField, Ownership } from "../api/ownership.ts";
 import {

@@ -4,7 +4,7 @@ import type { JsonObject } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { managedFieldsForPatch } from "../../../kube/objects/managed-fields.ts";
-import { managedFieldsAfterHandBack } from "../../../runtime/targets/field-managers.ts";
+import { managedFieldsAfterHandBack } from "../../../runtime/target-writes/field-managers.ts";
 import type { LiveObject } from "../api/objects.ts";
 import type { Ownership } from "../api/ownership.ts";
 import { readAnnotation } from "../api/ownership-annotation.ts";

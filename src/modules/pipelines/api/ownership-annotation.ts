@@ -5,7 +5,7 @@ import * as z from "zod/mini";
 import { hashJson } from "../../../formats/hash.ts";
 import { canonicalJson, isJsonObject, type Json, parseJson } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { pathSchema } from "../../../runtime/targets/revert-records.ts";
+import { pathSchema } from "../../../runtime/target-writes/revert-records.ts";
 import { UnreadableAnnotationError } from "./errors.ts";
 import type { Digest, OwnedField, Ownership } from "./ownership.ts";
 

@@ -8,8 +8,8 @@ import type { Client } from "../../../kube/client/client.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import type { Kind, KubeObject, ObjectRef } from "../../../kube/objects/object.ts";
 import { missingRules, type RbacRule } from "../../../kube/rbac/access-review.ts";
-import { type RecordStore, SecretRecordStore } from "../../../runtime/targets/revert-records.ts";
-import type { Schemas } from "../../../runtime/targets/schemas.ts";
+import { type RecordStore, SecretRecordStore } from "../../../runtime/target-writes/revert-records.ts";
+import type { Schemas } from "../../../runtime/target-writes/schemas.ts";
 import type { LiveObject } from "../api/objects.ts";
 import { ownerKeyPrefix } from "../api/ownership-annotation.ts";
 

@@ -12,7 +12,7 @@ import { ApiError } from "../../../kube/errors.ts";
 import { groupKind, guessResource, type KnownKinds } from "../../../kube/objects/known-kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { RbacRule } from "../../../kube/rbac/access-review.ts";
-import type { RecordHeader, RecordStore } from "../../../runtime/targets/revert-records.ts";
+import type { RecordHeader, RecordStore } from "../../../runtime/target-writes/revert-records.ts";
 import type { LiveObject } from "../api/objects.ts";
 import type { Cluster, PatchOptions, Watch } from "./cluster.ts";
 

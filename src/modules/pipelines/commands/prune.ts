@@ -2,7 +2,7 @@
 import type { Client } from "../../../kube/client/client.ts";
 import { hasCode, UnavailableError } from "../../../kube/errors.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
-import { Schemas } from "../../../runtime/targets/schemas.ts";
+import { Schemas } from "../../../runtime/target-writes/schemas.ts";
 import { ObjectWriter } from "../act/object-writer.ts";
 import { Operator } from "../api/kind.ts";
 import type { LiveObject } from "../api/objects.ts";

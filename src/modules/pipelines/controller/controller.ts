@@ -11,8 +11,8 @@ import { Operator, retractFinalizer } from "../api/kind.ts";
 import type { NotReadyReason } from "../api/not-ready.ts";
 import { operatorHealth } from "../status/health.ts";
 import { newFailure, statusFor } from "../status/status.ts";
-import type { Host } from "./host/host.ts";
-import type { OperatorDefinition } from "./host/options.ts";
+import type { Host } from "./batch-host/host.ts";
+import type { OperatorDefinition } from "./batch-host/options.ts";
 
 export interface ControllerSettings {
   /** For Operators that name no ServiceAccount. If this is absent too, they run as Keelson itself. */

@@ -6,7 +6,7 @@ import { serviceAccountUsername } from "../../../kube/rbac/access-review.ts";
 import { createLog } from "../../../runtime/log.ts";
 import { Metrics } from "../../../runtime/metrics/metrics.ts";
 import type { Workers } from "../../../runtime/queue/workers.ts";
-import { Schemas } from "../../../runtime/targets/schemas.ts";
+import { Schemas } from "../../../runtime/target-writes/schemas.ts";
 import type { OperatorSpec } from "../api/schema.ts";
 import { type Cluster, type Connection, fieldManager, liveCluster } from "../cluster/cluster.ts";
 import { storedDigestKey } from "../cluster/digest-key.ts";
@@ -14,7 +14,7 @@ import type { CompileOptions } from "../engine/engine.ts";
 import { parseControllers } from "../spec/parse.ts";
 import type { ControllerState } from "../status/status.ts";
 import { type View, Views, viewGroup } from "../views/store.ts";
-import type { Host } from "./host/host.ts";
+import type { Host } from "./batch-host/host.ts";
 import { createLiveHost } from "./live-host.ts";
 
 export interface EmbeddedOptions extends ClusterChoice {

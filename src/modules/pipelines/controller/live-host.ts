@@ -2,11 +2,11 @@ import { originOf } from "../../../runtime/log.ts";
 import type { Metrics } from "../../../runtime/metrics/metrics.ts";
 import { failed } from "../../../runtime/queue/result.ts";
 import type { Workers } from "../../../runtime/queue/workers.ts";
-import { targetQueue } from "../../../runtime/targets/queue.ts";
+import { targetQueue } from "../../../runtime/target-writes/queue.ts";
 import { realClock } from "../observe/clock.ts";
 import { registerMetrics } from "../status/metrics.ts";
-import { Host } from "./host/host.ts";
-import type { HostDependencies } from "./host/options.ts";
+import { Host } from "./batch-host/host.ts";
+import type { HostDependencies } from "./batch-host/options.ts";
 
 /** A host on the real clock, with the work queue that reconciles its native objects. The caller starts that queue. */
 export function createLiveHost(

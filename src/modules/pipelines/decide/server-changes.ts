@@ -3,7 +3,7 @@
 import { childAt, type Path, valueAt } from "../../../formats/field-path.ts";
 import { covers, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { MergeSchema } from "../../../formats/patch/schema.ts";
-import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
+import { firstMissingField } from "../../../runtime/target-writes/missing-fields.ts";
 import type { LiveObject } from "../api/objects.ts";
 import type { Digest, OwnedField, Ownership } from "../api/ownership.ts";
 import { hasGap, isItem, isStoredAsSent, itemStep, pathId, prefixIds, uniqueByPath } from "./fields/split.ts";

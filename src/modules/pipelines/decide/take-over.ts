@@ -2,7 +2,7 @@
 
 import { type Path, valueAt } from "../../../formats/field-path.ts";
 import type { JsonObject } from "../../../formats/json.ts";
-import { firstMissingField } from "../../../runtime/targets/missing-fields.ts";
+import { firstMissingField } from "../../../runtime/target-writes/missing-fields.ts";
 import type { Ownership } from "../api/ownership.ts";
 import { type Field, isUnder, isZero, pathId } from "./fields/split.ts";
 

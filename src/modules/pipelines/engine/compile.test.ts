@@ -1,8 +1,8 @@
 import { describe, expect, test } from "vitest";
 import { copy, eq, programOf, type TestOptions } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json } from "../../../formats/json.ts";
-import { PipelineError } from "./contract/errors.ts";
-import type { FieldPath } from "./contract/types.ts";
+import { PipelineError } from "./api/errors.ts";
+import type { FieldPath } from "./api/types.ts";
 
 const two: TestOptions = { sources: ["Pod", "Node"] };
 const branch = (input: string, output: string): Json => [{ "@inputs": [input] }, { "@output": output }];

@@ -1,8 +1,8 @@
 /** Compiles a controller's pipeline to a `Program`, and a target's `createWhen` to a `Condition`. */
 
 import { type Json, type JsonObject, withoutNulls } from "../../../formats/json.ts";
-import type { Dialect } from "./contract/dialect.ts";
-import { PipelineError } from "./contract/errors.ts";
+import type { Dialect } from "./api/dialect.ts";
+import { PipelineError } from "./api/errors.ts";
 import {
   type CompileOptions,
   type ControllerInput,
@@ -11,7 +11,7 @@ import {
   type FieldPath,
   type Language,
   type Program,
-} from "./contract/types.ts";
+} from "./api/types.ts";
 import { compilePredicate, parseExpression } from "./expressions/expression.ts";
 import { pathsRead } from "./expressions/syntax/analysis.ts";
 import { createContext } from "./expressions/values/context.ts";

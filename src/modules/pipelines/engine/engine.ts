@@ -9,9 +9,9 @@
  * - `plan/`: parses stages, plans joins and finds the fields that are read. It touches no row.
  * - `run/`: evaluates the plan incrementally.
  */
-export { type Condition, compileCondition, compileController } from "./compile.ts";
-export { type Dialect, dialectOf, dialects } from "./contract/dialect.ts";
-export { EvaluationError, PipelineError } from "./contract/errors.ts";
+
+export { type Dialect, dialectOf, dialects } from "./api/dialect.ts";
+export { EvaluationError, PipelineError } from "./api/errors.ts";
 export type {
   CompileOptions,
   Dataflow,
@@ -23,7 +23,8 @@ export type {
   RowChange,
   SourceInput,
   SourceReads,
-} from "./contract/types.ts";
+} from "./api/types.ts";
+export { type Condition, compileCondition, compileController } from "./compile.ts";
 export { loadRegexpIfUsed } from "./expressions/operators/regexp.ts";
 export { applyMask, maskIncludes, maskUnder, unionMasks } from "./plan/field-mask.ts";
 export { describeOverBudget, rowsOverBudget } from "./run/state/meter.ts";

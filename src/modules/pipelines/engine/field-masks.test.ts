@@ -12,7 +12,7 @@ import {
   specAfter,
 } from "../../../../test/support/pipelines/pipeline-inputs.ts";
 import { deepFreeze, type Json } from "../../../formats/json.ts";
-import { PipelineError } from "./contract/errors.ts";
+import { PipelineError } from "./api/errors.ts";
 import { loadRegexpIfUsed } from "./expressions/operators/regexp.ts";
 import { builtInNames } from "./expressions/operators/registry.ts";
 import { applyMask } from "./plan/field-mask.ts";

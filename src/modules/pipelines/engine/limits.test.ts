@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { copy, eq, many, named, PipelineTester, twoSources } from "../../../../test/support/pipelines/dataflows.ts";
 import type { Json } from "../../../formats/json.ts";
-import { PipelineError } from "./contract/errors.ts";
+import { PipelineError } from "./api/errors.ts";
 
 const product = [{ "@join": true }, { "@project": "$.A" }];
 

@@ -8,7 +8,7 @@ import {
   isDenied,
   WatchSubscriber,
   type WatchSubscription,
-} from "../../../runtime/targets/watches.ts";
+} from "../../../runtime/target-writes/watches.ts";
 import type { NotReadyReason } from "../api/not-ready.ts";
 import type { Cluster, Watch } from "../cluster/cluster.ts";
 import { watchNotReady } from "./watch-problem.ts";

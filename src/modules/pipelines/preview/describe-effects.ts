@@ -4,7 +4,7 @@ import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
 import { changesBetween } from "../../../formats/patch/field-changes.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
-import { describeChanges } from "../../../runtime/targets/describe-changes.ts";
+import { describeChanges } from "../../../runtime/target-writes/describe-changes.ts";
 import type { LiveObject } from "../api/objects.ts";
 import { readAnnotations } from "../api/ownership-annotation.ts";
 import { comparable, type DryRunCluster, type Effect } from "../cluster/dry-run-cluster.ts";

@@ -7,7 +7,7 @@ import { type ServiceAccountRef, serviceAccountUsername } from "../../../kube/rb
 import type { Scope } from "../../../runtime/controller/cache.ts";
 import { Operator } from "../api/kind.ts";
 import { DryRunCluster } from "../cluster/dry-run-cluster.ts";
-import type { Host } from "../controller/host/host.ts";
+import type { Host } from "../controller/batch-host/host.ts";
 import type { CompileOptions } from "../engine/engine.ts";
 import type { NamedSpec } from "../spec/documents.ts";
 import { parseControllers } from "../spec/parse.ts";

@@ -3,9 +3,9 @@ import { toYaml } from "../../../formats/yaml/to-yaml.ts";
 import type { FoundResource } from "../../../kube/client/discovery.ts";
 import { groupOf } from "../../../kube/objects/object.ts";
 import { type Grant, leastRules } from "../../../kube/rbac/least-rules.ts";
-import type { CompiledController } from "../controller/host/compile.ts";
-import type { ControllerInstance } from "../controller/host/controller-instance.ts";
-import type { ControllerLifecycle } from "../controller/host/controller-lifecycle.ts";
+import type { CompiledController } from "../controller/batch-host/compile.ts";
+import type { ControllerInstance } from "../controller/batch-host/controller-instance.ts";
+import type { ControllerLifecycle } from "../controller/batch-host/controller-lifecycle.ts";
 import type { ControllerConfig, KindRef } from "../spec/parse.ts";
 
 const maxRowsShown = 20;

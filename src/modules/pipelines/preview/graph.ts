@@ -1,4 +1,4 @@
-import type { ControllerLifecycle } from "../controller/host/controller-lifecycle.ts";
+import type { ControllerLifecycle } from "../controller/batch-host/controller-lifecycle.ts";
 import type { KindRef } from "../spec/parse.ts";
 import { viewId } from "../views/store.ts";
 import { describeKind } from "./explain.ts";

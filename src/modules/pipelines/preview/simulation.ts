@@ -1,9 +1,9 @@
 /** Runs the real controllers with a write queue and a clock that the caller drives. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import { createLog } from "../../../runtime/log.ts";
-import { splitTargetKey } from "../../../runtime/targets/queue.ts";
-import { Host } from "../controller/host/host.ts";
-import type { HostDependencies, OperatorDefinition } from "../controller/host/options.ts";
+import { splitTargetKey } from "../../../runtime/target-writes/queue.ts";
+import { Host } from "../controller/batch-host/host.ts";
+import type { HostDependencies, OperatorDefinition } from "../controller/batch-host/options.ts";
 import type { Clock } from "../observe/clock.ts";
 import { Views } from "../views/store.ts";
 

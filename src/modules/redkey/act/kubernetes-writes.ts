@@ -11,7 +11,7 @@ import { patchConditions } from "../../../runtime/status/status.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { BlockedError } from "../api/blocked-error.ts";
 import type { Action, Apply } from "../decide/common/decision.ts";
-import { appliedFingerprint } from "../decide/objects/apply.ts";
+import { appliedFingerprint } from "../decide/kubernetes/apply.ts";
 import { objectKinds } from "../observe/objects.ts";
 import type { ActionHistory } from "../observe/observed.ts";
 import type { PersistentVolumeClaim } from "../observe/watched.ts";

@@ -2,8 +2,8 @@
 import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
 import type { Observed } from "../observe/observed.ts";
 import { currentStage, type Decision, finished, optional } from "./common/decision.ts";
-import { ensurePdb } from "./objects/owned-objects.ts";
-import { updatePvcMetadata } from "./objects/pvcs.ts";
+import { ensurePdb } from "./kubernetes/owned-objects.ts";
+import { updatePvcMetadata } from "./kubernetes/pvcs.ts";
 import { podsSafeToRemove, withEvictions } from "./pods/evictions.ts";
 import { updateReadiness } from "./pods/readiness.ts";
 import { annotateTemplateHashes } from "./pods/stateful-set.ts";

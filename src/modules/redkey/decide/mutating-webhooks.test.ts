@@ -5,7 +5,7 @@ import { observedFrom } from "../observe/from-snapshot.ts";
 import { observedDuring, running } from "../preview/redkey.test-support.ts";
 import { closedSyncGateDelay } from "../redis-conf/managed-lines.ts";
 import { decide } from "./decide.ts";
-import { appliedFingerprint } from "./objects/apply.ts";
+import { appliedFingerprint } from "./kubernetes/apply.ts";
 
 const copyOf = (spec) => structuredClone(running(spec).snapshot);
 const outdatedIn = (snapshot) => observedFrom(snapshot).pods.flatMap((pod) => (pod.isOutdated ? [pod.name] : []));

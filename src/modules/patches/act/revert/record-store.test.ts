@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { parseJson } from "../../../../formats/json.ts";
-import { recordName } from "../../../../runtime/targets/revert-records.ts";
+import { recordName } from "../../../../runtime/target-writes/revert-records.ts";
 import { SecretPatchRecords } from "./record-store.ts";
 
 test("a record's name is fixed", () => {

@@ -4,7 +4,7 @@ import { fitsDepth, maxDepth } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { Client } from "../../../../kube/client/client.ts";
 import { type KubeObject, keyOf } from "../../../../kube/objects/object.ts";
-import { RecordError, type RecordHeader, SecretRecordStore } from "../../../../runtime/targets/revert-records.ts";
+import { RecordError, type RecordHeader, SecretRecordStore } from "../../../../runtime/target-writes/revert-records.ts";
 import { Failure } from "../../api/failure.ts";
 import { connectionFailure } from "../../api/request-failures.ts";
 import { type ChangedField, ownerAnnotation, recordSchema } from "../../api/revert-record.ts";

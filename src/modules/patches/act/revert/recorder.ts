@@ -2,7 +2,7 @@ import { valueAt } from "../../../../formats/field-path.ts";
 import { hashJson } from "../../../../formats/hash.ts";
 import { canonicalJson, sameJson } from "../../../../formats/json.ts";
 import { sameValue } from "../../../../formats/patch/field-changes.ts";
-import type { RecordHeader } from "../../../../runtime/targets/revert-records.ts";
+import type { RecordHeader } from "../../../../runtime/target-writes/revert-records.ts";
 import type { Entry } from "../../api/entry.ts";
 import { asFailure, Failure } from "../../api/failure.ts";
 import type { Unstructured } from "../../api/object.ts";

@@ -3,7 +3,7 @@ import { ignoring } from "../../../../kube/errors.ts";
 import { Secret } from "../../../../kube/objects/kinds.ts";
 import { refOf } from "../../../../kube/objects/object.ts";
 import type { Scope } from "../../../../runtime/controller/cache.ts";
-import { recordLabel } from "../../../../runtime/targets/revert-records.ts";
+import { recordLabel } from "../../../../runtime/target-writes/revert-records.ts";
 import { Patch, revertFinalizer } from "../../api/kind.ts";
 import { ownerAnnotation } from "../../api/revert-record.ts";
 

@@ -4,7 +4,7 @@ import { fuzzing } from "../../../../../test/support/common/fuzzing.ts";
 import { deepFreeze, stringifyJson } from "../../../../formats/json.ts";
 import { builtInSchema } from "../../../../formats/patch/built-in.ts";
 import { changesBetween } from "../../../../formats/patch/field-changes.ts";
-import { parseRecordContent } from "../../../../runtime/targets/revert-records.ts";
+import { parseRecordContent } from "../../../../runtime/target-writes/revert-records.ts";
 import { recordSchema } from "../../api/revert-record.ts";
 import { undo, withWrite } from "./changed-fields.ts";
 import { releaseFields } from "./release-fields.ts";

@@ -4,7 +4,7 @@ import { describePath, isOrder, type Path, valueAt, withValueAt } from "../../..
 import { canonicalJson, isJsonObject, type Json, type JsonObject } from "../../../../formats/json.ts";
 import { type Change, sameValue } from "../../../../formats/patch/field-changes.ts";
 import type { KubeObject } from "../../../../kube/objects/object.ts";
-import { isNewOriginal } from "../../../../runtime/targets/field-managers.ts";
+import { isNewOriginal } from "../../../../runtime/target-writes/field-managers.ts";
 import type { Author, ChangedField, OptionalValue } from "../../api/revert-record.ts";
 import { isEmpty } from "../content.ts";
 

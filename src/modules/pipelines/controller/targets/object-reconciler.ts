@@ -2,7 +2,7 @@ import { hasCode } from "../../../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
 import { done, failed, type ReconcileResult, retry } from "../../../../runtime/queue/result.ts";
-import { RecordError } from "../../../../runtime/targets/revert-records.ts";
+import { RecordError } from "../../../../runtime/target-writes/revert-records.ts";
 import {
   afterWrite,
   contestedUntilMs,
@@ -11,7 +11,7 @@ import {
   nextWriteMs,
   type WriteBackoff,
   type WriteBackoffRules,
-} from "../../../../runtime/targets/write-backoff.ts";
+} from "../../../../runtime/target-writes/write-backoff.ts";
 import { ObjectWriter } from "../../act/object-writer.ts";
 import type { OwnershipStore } from "../../act/ownership-store.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";

@@ -6,7 +6,7 @@ import { keysIn, maskKeys, summarizeError } from "../../../../kube/client/error-
 import { ApiError, hasCode, NetworkError } from "../../../../kube/errors.ts";
 import { groupOf } from "../../../../kube/objects/object.ts";
 import { denialReason } from "../../../../runtime/status/write-errors.ts";
-import { RecordError } from "../../../../runtime/targets/revert-records.ts";
+import { RecordError } from "../../../../runtime/target-writes/revert-records.ts";
 import type { Outcome } from "../../act/object-writer.ts";
 import {
   AnnotationNotStoredError,

@@ -1,7 +1,7 @@
 /** Turns a parsed expression into a closure. */
 import { isList, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { EvaluationError, RowLimitError } from "../contract/errors.ts";
-import type { Language } from "../contract/types.ts";
+import { EvaluationError, RowLimitError } from "../api/errors.ts";
+import type { Language } from "../api/types.ts";
 import { findOperator } from "./operators/registry.ts";
 import { compilePath } from "./paths/read.ts";
 import { setAt } from "./paths/write.ts";

@@ -2,7 +2,7 @@ import { createHash } from "node:crypto";
 import { describe, expect, test } from "vitest";
 import { evaluate, holds, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import type { Json } from "../../../../formats/json.ts";
-import { EvaluationError, PipelineError } from "../contract/errors.ts";
+import { EvaluationError, PipelineError } from "../api/errors.ts";
 import { parseExpression } from "./expression.ts";
 import { isDeterministic, pathsRead } from "./syntax/analysis.ts";
 

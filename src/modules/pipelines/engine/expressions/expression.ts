@@ -1,6 +1,6 @@
 /** The entry of the expression language: parses expressions and compiles them. Evaluation never mutates a row. */
 import type { Json } from "../../../../formats/json.ts";
-import type { Language } from "../contract/types.ts";
+import type { Language } from "../api/types.ts";
 import { compile, compileUnchargedPredicate } from "./compile.ts";
 import { checkCustomOperators } from "./operators/registry.ts";
 import { parse } from "./parse.ts";

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { contextOf, evaluate, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import { type Json, parseJson, stringifyJson } from "../../../../formats/json.ts";
-import { EvaluationError, PipelineError } from "../contract/errors.ts";
+import { EvaluationError, PipelineError } from "../api/errors.ts";
 import { loadRegexpIfUsed } from "./operators/regexp.ts";
 import { builtInNames } from "./operators/registry.ts";
 import { indexKey, sortValues } from "./values/compare.ts";

@@ -1,7 +1,7 @@
 import { beforeAll, expect, test } from "vitest";
 import { contextOf, evaluate, holds, languageOf } from "../../../../../test/support/pipelines/expressions.ts";
 import type { Json } from "../../../../formats/json.ts";
-import { PipelineError, RowLimitError } from "../contract/errors.ts";
+import { PipelineError, RowLimitError } from "../api/errors.ts";
 import { compileExpression, parseExpression } from "./expression.ts";
 import { loadRegexpIfUsed } from "./operators/regexp.ts";
 import { startRow } from "./values/context.ts";

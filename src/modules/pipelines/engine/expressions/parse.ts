@@ -1,7 +1,7 @@
 /** Parses the JSON form of an expression into a tree, and checks operator names and argument counts. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { PipelineError } from "../contract/errors.ts";
-import type { Language } from "../contract/types.ts";
+import { PipelineError } from "../api/errors.ts";
+import type { Language } from "../api/types.ts";
 import { findOperator, isOperatorName } from "./operators/registry.ts";
 import { parsePath } from "./paths/parse.ts";
 import type { Expression, MapEntry, Path } from "./syntax/tree.ts";

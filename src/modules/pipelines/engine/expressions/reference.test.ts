@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { evaluate } from "../../../../../test/support/pipelines/expressions.ts";
-import { EvaluationError, PipelineError } from "../contract/errors.ts";
+import { EvaluationError, PipelineError } from "../api/errors.ts";
 import { loadRegexpIfUsed } from "./operators/regexp.ts";
 import { builtInNames } from "./operators/registry.ts";
 

@@ -1,7 +1,7 @@
 /** Parses a pipeline of any shape into branches, and connects them to sources, targets and each other. */
 import { isJsonObject, isList, type Json } from "../../../../formats/json.ts";
-import { PipelineError } from "../contract/errors.ts";
-import type { ControllerInput, Language, SourceInput } from "../contract/types.ts";
+import { PipelineError } from "../api/errors.ts";
+import type { ControllerInput, Language, SourceInput } from "../api/types.ts";
 import { locationOf, parseNames, parseRawStage, parseStage, type RawStage, type Stage } from "./stages.ts";
 import { suggest } from "./suggest.ts";
 

@@ -2,7 +2,7 @@
  * Lineage of an expression: which parts of its value may be copied from a source, and which are volatile (depend on
  * `@now` or `@rnd`).
  */
-import type { FieldPath } from "../contract/types.ts";
+import type { FieldPath } from "../api/types.ts";
 import { isDeterministic } from "../expressions/syntax/analysis.ts";
 import type { Expression, Filter, MapExpression, Operation, Path, Step } from "../expressions/syntax/tree.ts";
 

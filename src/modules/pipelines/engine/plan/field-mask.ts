@@ -1,6 +1,6 @@
 /** Operations on field masks, which say what a later stage reads of a row. */
 import { isJsonObject, type Json, type JsonObject, ownValue } from "../../../../formats/json.ts";
-import type { FieldMask } from "../contract/types.ts";
+import type { FieldMask } from "../api/types.ts";
 import { type MutableMap, putKey } from "../expressions/values/access.ts";
 import { deepEqual } from "../expressions/values/compare.ts";
 import type { EvalContext } from "../expressions/values/context.ts";

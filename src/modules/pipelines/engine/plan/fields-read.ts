@@ -1,6 +1,6 @@
 /** Finds the fields that a stage reads, given those read after it. Fields that could make it fail are included. */
 
-import type { FieldMask } from "../contract/types.ts";
+import type { FieldMask } from "../api/types.ts";
 import { pathsRead } from "../expressions/syntax/analysis.ts";
 import type { Expression, MapExpression, Path } from "../expressions/syntax/tree.ts";
 import { maskAt, maskUnder, shapeOnly, unionMasks } from "./field-mask.ts";

@@ -2,7 +2,7 @@
  * Plans a `@join` as one inner join of its required inputs, followed by one left join for each soft input. For a change
  * to any side, a plan says in what order, and by which index, the other sides are probed.
  */
-import { PipelineError } from "../contract/errors.ts";
+import { PipelineError } from "../api/errors.ts";
 import type { Expression } from "../expressions/syntax/tree.ts";
 import { conjunctsOf, type Edge, edgesOf, isEquality, namesRead, sideOf, type Term } from "./join-terms.ts";
 import type { JoinStage } from "./stages.ts";

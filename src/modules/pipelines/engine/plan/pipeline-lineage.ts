@@ -1,5 +1,5 @@
 /** Carries lineage forwards, from the sources through every stage to the targets. */
-import type { FieldPath } from "../contract/types.ts";
+import type { FieldPath } from "../api/types.ts";
 import type { Expression } from "../expressions/syntax/tree.ts";
 import type { BranchGraph } from "./branches.ts";
 import {

@@ -1,7 +1,7 @@
 /** Parses one stage. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../formats/json.ts";
-import { PipelineError } from "../contract/errors.ts";
-import type { Language } from "../contract/types.ts";
+import { PipelineError } from "../api/errors.ts";
+import type { Language } from "../api/types.ts";
 import { parseExpression } from "../expressions/expression.ts";
 import type { Expression, MapEntry, MapExpression, Path } from "../expressions/syntax/tree.ts";
 import { suggest } from "./suggest.ts";

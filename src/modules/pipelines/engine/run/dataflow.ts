@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../../formats/json.ts";
-import type { Dataflow, RowChange } from "../contract/types.ts";
+import type { Dataflow, RowChange } from "../api/types.ts";
 import type { Graph, Node } from "./graph.ts";
 import type { Meter } from "./state/meter.ts";
 import { describeOrigin, namesIn } from "./state/origin.ts";

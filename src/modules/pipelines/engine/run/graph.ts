@@ -1,5 +1,5 @@
 /** Compiles the planned branches to a graph of nodes, from which any number of dataflows can be started. */
-import type { ControllerInput, FieldMask, Language, SourceReads } from "../contract/types.ts";
+import type { ControllerInput, FieldMask, Language, SourceReads } from "../api/types.ts";
 import { compilePredicate } from "../expressions/expression.ts";
 import { isDeterministic } from "../expressions/syntax/analysis.ts";
 import type { Expression } from "../expressions/syntax/tree.ts";

@@ -1,5 +1,5 @@
 /** Decides which fields of a source's objects are cached: those that its pipeline reads, and those that Keelson does. */
-import { recordLabel } from "../../../../runtime/targets/revert-records.ts";
+import { recordLabel } from "../../../../runtime/target-writes/revert-records.ts";
 import { digestKeyLabel } from "../../cluster/digest-key.ts";
 import type { FieldPath, SourceReads } from "../../engine/engine.ts";
 import { type FieldMask, maskIncludes, maskUnder, unionMasks } from "../../engine/engine.ts";

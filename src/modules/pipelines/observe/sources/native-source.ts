@@ -5,7 +5,7 @@ import { isLater } from "../../../../kube/client/resource-versions.ts";
 import { hasCode } from "../../../../kube/errors.ts";
 import { type KubeObject, keyOf, type ObjectRef, refOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
-import { recordLabel } from "../../../../runtime/targets/revert-records.ts";
+import { recordLabel } from "../../../../runtime/target-writes/revert-records.ts";
 import { accessDeniedTo, type NotReadyReason } from "../../api/not-ready.ts";
 import type { LiveObject, SourceObject } from "../../api/objects.ts";
 import { isCreatedBy } from "../../api/ownership-annotation.ts";

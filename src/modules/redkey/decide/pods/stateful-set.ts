@@ -11,9 +11,9 @@ import { hasCurrentStatus, isRunning, ordinalOf } from "../../observe/pods.ts";
 import { type Action, type Decision, decisionToAct, deleteAction, patchMetadataAction } from "../common/decision.ts";
 import { waitingForPods } from "../common/progress.ts";
 import { podCountOf, podsToRecreate } from "../common/spec-change.ts";
-import { applyIfChanged } from "../objects/apply.ts";
-import { hasSmallerPvcTemplate } from "../objects/pvcs.ts";
-import { dryRunRecreate, dryRunTemplate, hasTemplate, statefulSetFor } from "../objects/stateful-set-manifest.ts";
+import { applyIfChanged } from "../kubernetes/apply.ts";
+import { hasSmallerPvcTemplate } from "../kubernetes/pvcs.ts";
+import { dryRunRecreate, dryRunTemplate, hasTemplate, statefulSetFor } from "../kubernetes/stateful-set-manifest.ts";
 import { disableFailoverOnShutdown } from "../servers/server-settings.ts";
 
 /** `undefined` once it matches the revision, owns its pods, and has no pod left to recreate. */

@@ -11,7 +11,7 @@ import { redisConf } from "../../redis-conf/conf.ts";
 import { type DataFiles, dataFilesIn } from "../../redis-conf/data-files.ts";
 import { configProblem } from "../../redis-conf/validate.ts";
 import { currentStage, type Decision } from "../common/decision.ts";
-import { recordedDataFiles } from "../objects/pvcs.ts";
+import { recordedDataFiles } from "../kubernetes/pvcs.ts";
 import { checkMemory } from "../servers/capacity.ts";
 
 type NetworkPolicySpec = { readonly podSelector?: LabelSelector; readonly policyTypes?: readonly string[] };

@@ -2,8 +2,8 @@
 import type { Observed } from "../../observe/observed.ts";
 import { type Decision, finished, optional } from "../common/decision.ts";
 import { podCountOf, podsToRecreate, scalingDirection } from "../common/spec-change.ts";
-import { ensureManagedLines } from "../objects/config-map.ts";
-import { ensurePdb, ensureServiceSelector } from "../objects/owned-objects.ts";
+import { ensureManagedLines } from "../kubernetes/config-map.ts";
+import { ensurePdb, ensureServiceSelector } from "../kubernetes/owned-objects.ts";
 import { serverSettings } from "../servers/server-settings.ts";
 import { decideRepairOnly, decideTopology } from "../servers/topology-steps.ts";
 

@@ -5,7 +5,7 @@ import { ordinalOf, servingOrdinal } from "../../observe/pods.ts";
 import { ownsSlots } from "../../topology/model/cluster-state.ts";
 import { type Decision, deleteAction, patchAction, wipeWarning } from "../common/decision.ts";
 import { podCountOf } from "../common/spec-change.ts";
-import { deletesPvcs } from "../objects/pvcs.ts";
+import { deletesPvcs } from "../kubernetes/pvcs.ts";
 import { disableFailoverOnShutdown } from "../servers/server-settings.ts";
 import { repair } from "./repair.ts";
 

@@ -11,9 +11,9 @@ import type { Observed } from "../../observe/observed.ts";
 import { hasCurrentStatus } from "../../observe/pods.ts";
 import { currentStage, type Decision } from "../common/decision.ts";
 import { podCountOf } from "../common/spec-change.ts";
-import { renderOrBlock } from "../objects/apply.ts";
-import { mountsAuthFile } from "../objects/config-map.ts";
-import { hasTemplate } from "../objects/stateful-set-manifest.ts";
+import { renderOrBlock } from "../kubernetes/apply.ts";
+import { mountsAuthFile } from "../kubernetes/config-map.ts";
+import { hasTemplate } from "../kubernetes/stateful-set-manifest.ts";
 
 export type StoredTemplate = { readonly version: number; readonly podTemplate: JsonObject };
 

@@ -13,7 +13,7 @@ import type { Action, Decision } from "../common/decision.ts";
 import { wipeWarning } from "../common/decision.ts";
 import { waitingForPods } from "../common/progress.ts";
 import { isDurable, podCountOf, scalingDirection, strategyOf } from "../common/spec-change.ts";
-import { dryRunTemplate, hasTemplate } from "../objects/stateful-set-manifest.ts";
+import { dryRunTemplate, hasTemplate } from "../kubernetes/stateful-set-manifest.ts";
 import { needsOnlyRelabelling } from "../pods/stateful-set.ts";
 import { upgradesBeforeScaling } from "../servers/capacity.ts";
 import { keepsConfig } from "../servers/config-reload.ts";

@@ -6,7 +6,7 @@ import { type Passwords, secretParts, storedPasswords } from "../../manifests/au
 import { metadataOf } from "../../manifests/manifests.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { type Action, type Decision, serverAction } from "../common/decision.ts";
-import { isAsLastApplied } from "../objects/apply.ts";
+import { isAsLastApplied } from "../kubernetes/apply.ts";
 import { nextAuthStep, withPassword } from "./password-rotation.ts";
 
 export function decideAuth(observed: Observed): Pick<Decision, "actions" | "overlapEndsMs"> {

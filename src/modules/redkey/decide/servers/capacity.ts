@@ -6,7 +6,7 @@ import type { RevisionSpec } from "../../api/schema.ts";
 import { podTemplateOf } from "../../manifests/pod-template.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { inMebibytes, maxmemoryFor, maxmemoryIn, memoryLimitOf, sharesOf } from "../../redis-conf/memory.ts";
-import { renderOrBlock } from "../objects/apply.ts";
+import { renderOrBlock } from "../kubernetes/apply.ts";
 
 /**
  * A scale-in or a lower memory limit is refused if a shard's keys would then take more than this share of maxmemory. The

@@ -6,7 +6,7 @@ import type { ConfigPairs } from "../../redis/steps/config-set.ts";
 import { type ConfigChange, configChange } from "../../redis-conf/change.ts";
 import { redisConf, withAuthLines } from "../../redis-conf/conf.ts";
 import type { Action } from "../common/decision.ts";
-import { liveConf, writeConfigFile } from "../objects/config-map.ts";
+import { liveConf, writeConfigFile } from "../kubernetes/config-map.ts";
 
 export function keepsConfig(previousSpec: RevisionSpec, after: RevisionSpec): boolean {
   return configChange(redisConf(previousSpec), redisConf(after)).is === "none";

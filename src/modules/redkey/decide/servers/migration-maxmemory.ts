@@ -7,7 +7,7 @@ import type { Observed, ReachablePod } from "../../observe/observed.ts";
 import { maxmemoryFor, memoryLimitOf, sharesOf } from "../../redis-conf/memory.ts";
 import type { NodeStep } from "../../topology/model/types.ts";
 import { type Action, serverAction } from "../common/decision.ts";
-import { liveConf } from "../objects/config-map.ts";
+import { liveConf } from "../kubernetes/config-map.ts";
 
 /** Higher for `finishSlots`: a half-moved slot must be finished even if clients have filled the first increase. */
 const factors = { move: 1.25, finishSlots: 1.5 } as const;

@@ -10,7 +10,7 @@ import { redisConf } from "../../redis-conf/conf.ts";
 import { isAppendOnly, takesSnapshots } from "../../redis-conf/data-files.ts";
 import { type Action, currentStage, type Decision, decisionToAct, serverAction } from "../common/decision.ts";
 import { holdsAllKeys } from "../common/planner-input.ts";
-import { liveConf, writeConfigFile } from "../objects/config-map.ts";
+import { liveConf, writeConfigFile } from "../kubernetes/config-map.ts";
 
 type Kind = "append-only file" | "snapshot" | "none";
 

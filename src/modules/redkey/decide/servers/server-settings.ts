@@ -14,7 +14,7 @@ import { type MemoryShares, maxmemoryIn, memoryLimitOf, sharesOf } from "../../r
 import { ownEntryOf } from "../../topology/model/cluster-state.ts";
 import { type Action, optional, serverAction } from "../common/decision.ts";
 import { podsToRecreate } from "../common/spec-change.ts";
-import { liveConf } from "../objects/config-map.ts";
+import { liveConf } from "../kubernetes/config-map.ts";
 import { hasFresherCopyElsewhere } from "./data-loss.ts";
 import { maxmemoryAfterRaise } from "./migration-maxmemory.ts";
 

@@ -20,7 +20,7 @@ import {
 import { clusterOf, goalOf, standaloneOf } from "../common/planner-input.ts";
 import { decisionToWait, stageOf, substatuses, waitingForPods } from "../common/progress.ts";
 import { podsToRecreate } from "../common/spec-change.ts";
-import { selectPod } from "../objects/owned-objects.ts";
+import { selectPod } from "../kubernetes/owned-objects.ts";
 import { upgradesBeforeScaling } from "./capacity.ts";
 import { raiseTargetMaxmemory } from "./migration-maxmemory.ts";
 

@@ -1,5 +1,5 @@
 import type { Json } from "../../../../../formats/json.ts";
-import { EvaluationError } from "../../contract/errors.ts";
+import { EvaluationError } from "../../api/errors.ts";
 import { partsOf } from "../syntax/analysis.ts";
 import type { Expression } from "../syntax/tree.ts";
 import type { EvalContext, Evaluate } from "../values/context.ts";

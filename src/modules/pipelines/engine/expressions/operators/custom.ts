@@ -1,6 +1,6 @@
 /** Operators that a program using the library supplies. */
 import type { Json } from "../../../../../formats/json.ts";
-import { EvaluationError } from "../../contract/errors.ts";
+import { EvaluationError } from "../../api/errors.ts";
 import { chargeValue } from "../values/access.ts";
 import { charge, chargeText, checkDepth, type EvalContext } from "../values/context.ts";
 import { asValue } from "../values/convert.ts";

@@ -1,7 +1,7 @@
 /** The `Operator` type, and helpers for defining operators. To add one, put it in a table of this folder. */
 import type { Json } from "../../../../../formats/json.ts";
-import type { Dialect } from "../../contract/dialect.ts";
-import type { Limits } from "../../contract/types.ts";
+import type { Dialect } from "../../api/dialect.ts";
+import type { Limits } from "../../api/types.ts";
 import type { Expression } from "../syntax/tree.ts";
 import type { EvalContext, Evaluate, Predicate } from "../values/context.ts";
 import { asList, type CallSite, type Convert } from "../values/convert.ts";

@@ -1,5 +1,5 @@
 import { timestamp } from "../../../../../formats/time.ts";
-import { EvaluationError, RowLimitError } from "../../contract/errors.ts";
+import { EvaluationError, RowLimitError } from "../../api/errors.ts";
 import { charge, type Evaluate } from "../values/context.ts";
 import { asInteger } from "../values/convert.ts";
 import { binary, type Operators, operand } from "./define.ts";

@@ -1,7 +1,7 @@
 /** `@hash`. Its results are used in object names, so changing a digest would delete and recreate live objects. */
 import { createHash } from "node:crypto";
 import { hashText } from "../../../../../formats/hash.ts";
-import type { Dialect } from "../../contract/dialect.ts";
+import type { Dialect } from "../../api/dialect.ts";
 import { charge } from "../values/context.ts";
 import { asValue } from "../values/convert.ts";
 import { serialize } from "../values/serialize.ts";

@@ -1,6 +1,6 @@
 import { expect, test, vi } from "vitest";
 import { evaluate } from "../../../../../../test/support/pipelines/expressions.ts";
-import { EvaluationError, PipelineError } from "../../contract/errors.ts";
+import { EvaluationError, PipelineError } from "../../api/errors.ts";
 import { loadRegexpIfUsed } from "./regexp.ts";
 
 test("the engine is loaded only for a pipeline that uses it", async () => {

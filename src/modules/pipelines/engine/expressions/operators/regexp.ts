@@ -2,7 +2,7 @@
 import type { RE2JS } from "re2js";
 import type { Json } from "../../../../../formats/json.ts";
 import { compileRegex, loadedRe2, loadRe2, type Re2, RegexCache } from "../../../../../formats/regex.ts";
-import { EvaluationError, PipelineError, RowLimitError } from "../../contract/errors.ts";
+import { EvaluationError, PipelineError, RowLimitError } from "../../api/errors.ts";
 import { charge, chargeText, type EvalContext, type Evaluate } from "../values/context.ts";
 import { asText } from "../values/convert.ts";
 import { argumentAt, type Call, type Operand, type Operators, operand } from "./define.ts";

@@ -1,8 +1,8 @@
 /** Finds a built-in or custom operator by its name. */
 import { ownValue } from "../../../../../formats/json.ts";
 import { nearest } from "../../../../../formats/text.ts";
-import { PipelineError } from "../../contract/errors.ts";
-import type { CustomOperators } from "../../contract/types.ts";
+import { PipelineError } from "../../api/errors.ts";
+import type { CustomOperators } from "../../api/types.ts";
 import { arithmetic } from "./arithmetic.ts";
 import { comparison } from "./comparison.ts";
 import { customOperator } from "./custom.ts";

@@ -1,6 +1,6 @@
 import { isJsonObject, isList, type Json, type JsonObject, ownValue } from "../../../../../formats/json.ts";
 import { matchesSelector, type Requirement } from "../../../../../formats/selector.ts";
-import { EvaluationError } from "../../contract/errors.ts";
+import { EvaluationError } from "../../api/errors.ts";
 import { keysOf, type MutableMap, putKey } from "../values/access.ts";
 import type { EvalContext } from "../values/context.ts";
 import { asList, asMap, asText, asValue, type CallSite, isNull, mismatch } from "../values/convert.ts";

@@ -1,4 +1,4 @@
-import { PipelineError } from "../../contract/errors.ts";
+import { PipelineError } from "../../api/errors.ts";
 import { setAt } from "../paths/write.ts";
 import type { Evaluate } from "../values/context.ts";
 import { asList, asMap, asValue } from "../values/convert.ts";

@@ -1,4 +1,4 @@
-import { PipelineError } from "../../contract/errors.ts";
+import { PipelineError } from "../../api/errors.ts";
 
 const spaces = /\s*/y;
 const escapes: Readonly<Record<string, string>> = { b: "\b", f: "\f", n: "\n", r: "\r", t: "\t" };

@@ -1,6 +1,6 @@
 /** Writes a value at a path, without mutating the original. */
 import { isJsonObject, isList, type Json } from "../../../../../formats/json.ts";
-import { EvaluationError } from "../../contract/errors.ts";
+import { EvaluationError } from "../../api/errors.ts";
 import type { Path, Step } from "../syntax/tree.ts";
 import { copyOf, putKey, typeOf } from "../values/access.ts";
 import { charge, checkDepth, type EvalContext } from "../values/context.ts";

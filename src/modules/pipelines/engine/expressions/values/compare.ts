@@ -1,6 +1,6 @@
 /** Equality, keys and order of values. Each charges its work to the context, and throws `RowLimitError` at `location`. */
 import { isList, type Json, ownValue } from "../../../../../formats/json.ts";
-import type { Dialect } from "../../contract/dialect.ts";
+import type { Dialect } from "../../api/dialect.ts";
 import { isNumber, keysOf } from "./access.ts";
 import { charge, chargeText, checkDepth, type EvalContext } from "./context.ts";
 import { serialize } from "./serialize.ts";

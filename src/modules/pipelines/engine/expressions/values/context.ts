@@ -1,7 +1,7 @@
 /** The clock, random source and step budget of an evaluation. One context is reused for every row of a dataflow. */
 import type { Json } from "../../../../../formats/json.ts";
-import { RowLimitError } from "../../contract/errors.ts";
-import type { Environment, Limits } from "../../contract/types.ts";
+import { RowLimitError } from "../../api/errors.ts";
+import type { Environment, Limits } from "../../api/types.ts";
 
 export interface EvalContext {
   readonly nowMs: () => number;

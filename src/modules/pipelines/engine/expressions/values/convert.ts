@@ -1,7 +1,7 @@
 /** Converts an operand to a boolean, number, string, list or map, by the dialect's rules. */
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
-import type { Dialect } from "../../contract/dialect.ts";
-import { EvaluationError } from "../../contract/errors.ts";
+import type { Dialect } from "../../api/dialect.ts";
+import { EvaluationError } from "../../api/errors.ts";
 import { isNumber, typeOf } from "./access.ts";
 import { charge, chargeText, type EvalContext } from "./context.ts";
 import { serialize } from "./serialize.ts";

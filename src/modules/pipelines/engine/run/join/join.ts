@@ -3,7 +3,7 @@
  * last drops those of its earlier tuples that were not found again. A tuple that lasts is therefore never retracted.
  */
 import type { JsonObject } from "../../../../../formats/json.ts";
-import type { Language } from "../../contract/types.ts";
+import type { Language } from "../../api/types.ts";
 import { compilePredicate } from "../../expressions/expression.ts";
 import { type MutableMap, putKey } from "../../expressions/values/access.ts";
 import type { Predicate } from "../../expressions/values/context.ts";

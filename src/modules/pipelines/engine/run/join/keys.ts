@@ -3,8 +3,8 @@
  * common, so no match is missed and none is found twice.
  */
 import { isJsonObject, isList, type Json, type JsonObject, ownValue } from "../../../../../formats/json.ts";
-import { EvaluationError, RowLimitError } from "../../contract/errors.ts";
-import type { Language } from "../../contract/types.ts";
+import { EvaluationError, RowLimitError } from "../../api/errors.ts";
+import type { Language } from "../../api/types.ts";
 import { compileExpression } from "../../expressions/expression.ts";
 import { keysOf } from "../../expressions/values/access.ts";
 import { indexKey } from "../../expressions/values/compare.ts";

@@ -1,5 +1,5 @@
 import type { JsonObject } from "../../../../../formats/json.ts";
-import { EvaluationError } from "../../contract/errors.ts";
+import { EvaluationError } from "../../api/errors.ts";
 import type { EvalContext, Predicate } from "../../expressions/values/context.ts";
 import type { Meter } from "../state/meter.ts";
 import type { Origin } from "../state/origin.ts";

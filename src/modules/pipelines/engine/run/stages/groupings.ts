@@ -1,6 +1,6 @@
 /** What `@gather`, `@groupBy` and `@distinct` group by, and what each makes of a group. */
 import type { Json, JsonObject } from "../../../../../formats/json.ts";
-import type { Language } from "../../contract/types.ts";
+import type { Language } from "../../api/types.ts";
 import { compileExpression } from "../../expressions/expression.ts";
 import { setAt } from "../../expressions/paths/write.ts";
 import type { Expression } from "../../expressions/syntax/tree.ts";

@@ -1,6 +1,6 @@
 /** The operators that give at most one row for each row. */
 import { isJsonObject, type JsonObject } from "../../../../../formats/json.ts";
-import { EvaluationError, RowLimitError } from "../../contract/errors.ts";
+import { EvaluationError, RowLimitError } from "../../api/errors.ts";
 import { typeOf } from "../../expressions/values/access.ts";
 import type { EvalContext } from "../../expressions/values/context.ts";
 import { RowErrors } from "../state/row-errors.ts";

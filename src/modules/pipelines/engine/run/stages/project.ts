@@ -1,7 +1,7 @@
 /** The two ways in which the fragments of a `@project` combine. */
 import { isJsonObject, isList, type Json, type JsonObject, ownValue } from "../../../../../formats/json.ts";
-import { EvaluationError } from "../../contract/errors.ts";
-import type { Language } from "../../contract/types.ts";
+import { EvaluationError } from "../../api/errors.ts";
+import type { Language } from "../../api/types.ts";
 import { compileExpression } from "../../expressions/expression.ts";
 import { setAt } from "../../expressions/paths/write.ts";
 import type { Expression, MapExpression } from "../../expressions/syntax/tree.ts";

@@ -1,6 +1,6 @@
 import { isJsonObject, isList, type Json, type JsonObject } from "../../../../../formats/json.ts";
-import { EvaluationError } from "../../contract/errors.ts";
-import type { Language } from "../../contract/types.ts";
+import { EvaluationError } from "../../api/errors.ts";
+import type { Language } from "../../api/types.ts";
 import { compileExpression } from "../../expressions/expression.ts";
 import { setAt } from "../../expressions/paths/write.ts";
 import type { Path } from "../../expressions/syntax/tree.ts";

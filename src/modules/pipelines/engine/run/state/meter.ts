@@ -1,5 +1,5 @@
-import { PipelineError } from "../../contract/errors.ts";
-import type { Environment, Limits, MemoryBudget } from "../../contract/types.ts";
+import { PipelineError } from "../../api/errors.ts";
+import type { Environment, Limits, MemoryBudget } from "../../api/types.ts";
 import { createContext, type EvalContext, startRow } from "../../expressions/values/context.ts";
 import { Stubs } from "./stubs.ts";
 

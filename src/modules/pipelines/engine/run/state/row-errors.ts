@@ -1,4 +1,4 @@
-import { EvaluationError } from "../../contract/errors.ts";
+import { EvaluationError } from "../../api/errors.ts";
 import type { Meter } from "./meter.ts";
 import { describeOrigin, type Origin } from "./origin.ts";
 

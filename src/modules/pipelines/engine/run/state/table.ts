@@ -1,6 +1,6 @@
 import type { JsonObject } from "../../../../../formats/json.ts";
-import { RowLimitError } from "../../contract/errors.ts";
-import type { FieldMask } from "../../contract/types.ts";
+import { RowLimitError } from "../../api/errors.ts";
+import type { FieldMask } from "../../api/types.ts";
 import { equalUnderMask } from "../../plan/field-mask.ts";
 import type { Meter } from "./meter.ts";
 import type { Origin } from "./origin.ts";

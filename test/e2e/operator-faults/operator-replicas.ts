@@ -9,8 +9,8 @@ import {
 } from "../../../src/kube/objects/kinds.ts";
 import { inRepository } from "../../../tools/common/paths.ts";
 import { youngGeneration } from "../../../tools/image/images.ts";
-import { packages } from "../../../tools/programs/catalog.ts";
-import { program } from "../../../tools/programs/install.ts";
+import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { program } from "../../../tools/pinned-programs/install.ts";
 import {
   admin,
   adminToken,

@@ -1,7 +1,7 @@
 import { sameJson, stringifyJson } from "../../../../formats/json.ts";
 import { keyOf } from "../../../../kube/objects/object.ts";
 import { isSecret } from "../../../../kube/objects/secrets.ts";
-import { targetKey } from "../../../../runtime/targets/queue.ts";
+import { targetKey } from "../../../../runtime/target-writes/queue.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import type { SourceObject } from "../../api/objects.ts";
 import { createDigest, ownerKey } from "../../api/ownership-annotation.ts";
