@@ -14,7 +14,7 @@ export default defineConfig({
       // These compare our formats with real Helm and kubectl, and need no cluster.
       { test: { name: "oracle", include: ["test/oracle/*.test.ts"], testTimeout: 240_000, hookTimeout: 240_000 } },
       // These run real Redis and Valkey servers on loopback, and need no cluster.
-      { test: { name: "servers", include: ["test/servers/*.test.ts"], testTimeout: 240_000, maxConcurrency: 8 } },
+      { test: { name: "redis", include: ["test/redis/*.test.ts"], testTimeout: 240_000, maxConcurrency: 8 } },
       {
         test: {
           ...onCluster,

@@ -1,6 +1,6 @@
 /**
  * `npm run bench`. `comparisons/` measures Keelson against other programs, `modules/` and `operator/` measure it alone,
- * `harness/` holds what they share, and `programs/` are small processes that they start.
+ * `harness/` holds what they share, and `processes/` are small processes that they start.
  */
 import { cpus } from "node:os";
 import { resolve } from "node:path";

@@ -4,7 +4,7 @@
  * The engine does no I/O. `compileController` turns a pipeline into a `Program`, whose `start` gives a `Dataflow`.
  * Source objects are put into the dataflow, and each batch returns the output rows that changed.
  *
- * - `contract/`: the types, errors and dialects that callers and the engine share.
+ * - `api/`: the types, errors and dialects that callers and the engine share.
  * - `expressions/`: the expression language, compiled to closures.
  * - `plan/`: parses stages, plans joins and finds the fields that are read. It touches no row.
  * - `run/`: evaluates the plan incrementally.
