@@ -6,7 +6,7 @@ import { outcomeChanges } from "../decide/job-changes.ts";
 import type { Observed } from "../observe/observe.ts";
 import { changeJob } from "./change-job.ts";
 import type { ActContext } from "./context.ts";
-import { startJob } from "./create-job.ts";
+import { createJobAndReport } from "./create-job.ts";
 import { deleteJob } from "./delete-job.ts";
 import { checkReleasable } from "./preflight.ts";
 import { StatusPublisher } from "./publish-status.ts";
@@ -85,6 +85,6 @@ async function takeStep(
       return done();
     }
     case "createJob":
-      return startJob(step.job, decision, publisher, context);
+      return createJobAndReport(step.job, decision, publisher, context);
   }
 }

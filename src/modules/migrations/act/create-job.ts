@@ -14,7 +14,7 @@ import { withQuotaRoom } from "./quota.ts";
 import { redactApiError, specsOf } from "./refused-write-tracker.ts";
 
 /** Creates the Job once its outcome is sure to be recordable, and reports either its start or the server's refusal. */
-export async function startJob(
+export async function createJobAndReport(
   job: Manifest<Job>,
   decision: Decision,
   publisher: StatusPublisher,

@@ -79,7 +79,7 @@ export function connectionFailure(error: unknown): unknown {
   return error;
 }
 
-/** `text` without the keys and path steps of a patch that its template does not spell out: they came from data. */
+/** `text` without the keys and path steps of a patch that its template does not spell out: they came from a source or a lookup. */
 export function withoutComputedKeys(text: string, { type, body, template }: RenderedPatch): string {
   const operations = type === "json" && Array.isArray(body) ? body.filter(isJsonObject) : [];
   const steps = operations

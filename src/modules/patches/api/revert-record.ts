@@ -22,7 +22,7 @@ export interface ChangedField {
   /** The entries that have written the field, or a part of it. */
   readonly authors: readonly Author[];
   readonly path: Path;
-  /** The path for a report, with the keys that came from data left out. */
+  /** The path for a report, with the keys that came from a source left out. */
   readonly shown: string;
   /** The value to restore. */
   readonly original: OptionalValue;

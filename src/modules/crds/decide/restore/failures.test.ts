@@ -21,9 +21,9 @@ test.for([
   ["unless a race is allowed", "secret", false, ["secret"]],
   ["a child that exists holds back nothing", "live", true, ["live"]],
   ["a StatefulSet's claim holds back its namespace", "claim", true, ["claim", "db", "secret", "member"]],
-])("%s", ([, name, holdsOwners, expected]) => {
+])("%s", ([, name, failureBlocksOwners, expected]) => {
   const all = items();
-  const failures = new RestoreFailures(all, holdsOwners);
+  const failures = new RestoreFailures(all, failureBlocksOwners);
   failures.add(
     all.find(({ saved }) => saved.metadata.name === name),
     "refused",

@@ -3,12 +3,12 @@ import { describeItem, type RestoreItem } from "../../observe/restore.ts";
 /** The objects that cannot be restored, each with the reason. Their missing owners and children are held back too. */
 export class RestoreFailures {
   readonly reasons = new Map<RestoreItem, string>();
-  readonly #holdsOwners: boolean;
+  readonly #failureBlocksOwners: boolean;
   readonly #items: readonly RestoreItem[];
 
-  constructor(items: readonly RestoreItem[], holdsOwners: boolean) {
+  constructor(items: readonly RestoreItem[], failureBlocksOwners: boolean) {
     this.#items = items;
-    this.#holdsOwners = holdsOwners;
+    this.#failureBlocksOwners = failureBlocksOwners;
   }
 
   has(item: RestoreItem): boolean {
@@ -24,7 +24,7 @@ export class RestoreFailures {
       one?.action === "create" && !exists(one);
     for (const child of item.children.filter(isToBeCreated))
       this.add(child, `its owner ${describeItem(item)} has not been restored`, exists);
-    for (const owner of this.#holdsOwners ? this.#ownersOf(item).filter(isToBeCreated) : [])
+    for (const owner of this.#failureBlocksOwners ? this.#ownersOf(item).filter(isToBeCreated) : [])
       this.add(
         owner,
         `its controller could make ${describeItem(item)} afresh; --allow-race restores it all the same`,

@@ -1,4 +1,4 @@
-/** Status messages for failures of one native object. None contains a value, or a key that came from data. */
+/** Status messages for failures of one native object. None contains a value, or a map key taken from a source object. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import { messageOf } from "../../../../formats/text.ts";
 import type { FoundResource } from "../../../../kube/client/discovery.ts";

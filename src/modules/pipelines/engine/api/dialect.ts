@@ -1,6 +1,7 @@
 /**
- * Every difference between the three dialects of Δ-controller's language: `legacy` is its v0.1, `classic` its master branch,
- * and `successor` the rewrite that followed. Other code reads these flags, and never a dialect's name.
+ * Every difference between the three dialects of Δ-controller's language: `legacy` has `@aggregate`, `classic` has one
+ * `target`, and `successor` has `targets`, as in the project that followed Δ-controller.
+ * Other code reads these flags, and never a dialect's name.
  */
 import { isJsonObject, type Json } from "../../../../formats/json.ts";
 
@@ -17,7 +18,7 @@ export interface Dialect {
   readonly range: "between" | "count";
   readonly randomIncludesMax: boolean;
   /** `@div` of two integers truncates, unless one is the result of `@float`. */
-  readonly dividesIntegers: boolean;
+  readonly truncatesIntegerDivision: boolean;
   /** Two explicit nulls are equal. A missing path equals nothing in any dialect. */
   readonly nullsAreEqual: boolean;
   /** A null operand is false, `""` or `[]`, and a predicate that reads a missing path is false. */
@@ -44,7 +45,7 @@ const classic: Dialect = {
   hash: "md5-base36",
   range: "between",
   randomIncludesMax: false,
-  dividesIntegers: false,
+  truncatesIntegerDivision: false,
   nullsAreEqual: false,
   toleratesNull: false,
   coercesBooleans: false,
@@ -63,7 +64,7 @@ const successor: Dialect = {
   hash: "sha256-hex",
   range: "count",
   randomIncludesMax: true,
-  dividesIntegers: true,
+  truncatesIntegerDivision: true,
   nullsAreEqual: true,
   toleratesNull: true,
   coercesBooleans: true,

@@ -5,7 +5,7 @@ import type { SourceConfig } from "../../spec/parse.ts";
 import type { View, ViewChange, ViewEntry } from "../../views/store.ts";
 import type { SourceInput } from "./source.ts";
 
-/** A Watcher source that is a view. */
+/** A source of `type: Watcher` whose kind is a view. */
 export class ViewSource implements SourceInput {
   readonly config: SourceConfig;
   readonly notReady = undefined;
@@ -14,7 +14,7 @@ export class ViewSource implements SourceInput {
   /** From view key to the name under which the engine knows the object. */
   readonly #givenToEngine = new Map<string, string>();
   /** From that name back to the view key, where the two differ. */
-  readonly #keys = new Map<string, string>();
+  readonly #viewKeyByName = new Map<string, string>();
   #changed = new Set<string>();
   #view: View | undefined;
   #unsubscribe: (() => void) | undefined;
@@ -49,14 +49,15 @@ export class ViewSource implements SourceInput {
       const name = this.#givenToEngine.get(key) ?? this.#nameOf(key.lastIndexOf("/") === 0 ? key.slice(1) : key);
       if (object === undefined) this.#givenToEngine.delete(key);
       else this.#givenToEngine.set(key, name);
-      if (object === undefined) this.#keys.delete(name);
-      else if (name !== key) this.#keys.set(name, key);
+      if (object === undefined) this.#viewKeyByName.delete(name);
+      else if (name !== key) this.#viewKeyByName.set(name, key);
       yield [name, object];
     }
   }
 
   *originObjects(name: string, visited: Set<object>): Iterable<SourceObject> {
-    for (const writer of this.#view?.writers ?? []) yield* writer.originObjects(this.#keys.get(name) ?? name, visited);
+    for (const writer of this.#view?.writers ?? [])
+      yield* writer.originObjects(this.#viewKeyByName.get(name) ?? name, visited);
   }
 
   close(): void {

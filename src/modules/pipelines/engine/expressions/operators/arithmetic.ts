@@ -108,7 +108,7 @@ export const arithmetic: Operators = {
     compile(call): Evaluate {
       const dividend = operand(call, 0, asNumber);
       const divisor = operand(call, 1, asDivisor);
-      const truncates = call.dialect.dividesIntegers && !call.args.some(isFloat);
+      const truncates = call.dialect.truncatesIntegerDivision && !call.args.some(isFloat);
       return (row, context) => {
         const left = dividend(row, context);
         const right = divisor(row, context);
