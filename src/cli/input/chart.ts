@@ -2,11 +2,12 @@
 import { readdir, readFile, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
 import { isJsonObject, type JsonObject, stringifyJson } from "../../formats/json.ts";
+import type { Source } from "../../formats/manifest-source.ts";
 import { decodeText, messageOf } from "../../formats/text.ts";
 import { parseDocuments } from "../../formats/yaml/manifests.ts";
 import type { Capabilities } from "../../modules/crds/commands.ts";
 import { MissingProgramError, runProgram } from "./program.ts";
-import { type InputPath, parseSource, readTextAt, type Source } from "./source.ts";
+import { type InputPath, parseSource, readTextAt } from "./source.ts";
 
 export const chartFileName = "Chart.yaml";
 export const chartArchiveName = /\.(tgz|tar\.gz)$/;

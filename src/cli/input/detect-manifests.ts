@@ -1,10 +1,11 @@
 /** Decides whether a file in a folder holds manifests, or is unrelated, like values.yaml or package.json. */
 import { readFile } from "node:fs/promises";
 import { isJsonObject, isList, type Json } from "../../formats/json.ts";
+import type { Source } from "../../formats/manifest-source.ts";
 import { messageOf } from "../../formats/text.ts";
 import { unrenderedTemplate } from "../../formats/yaml/documents.ts";
 import { printProgress } from "../common/print.ts";
-import { type InputPath, parseSource, readTextAt, type Source } from "./source.ts";
+import { type InputPath, parseSource, readTextAt } from "./source.ts";
 
 export const crdKind = /\bkind["']?\s*:\s*["']?CustomResourceDefinition/;
 

@@ -2,13 +2,14 @@
 import { stat, writeFile } from "node:fs/promises";
 import { basename, dirname, join, resolve } from "node:path";
 import type { JsonObject } from "../../formats/json.ts";
+import type { Source } from "../../formats/manifest-source.ts";
 import { decodeText } from "../../formats/text.ts";
 import { objectsIn } from "../../formats/yaml/manifests.ts";
 import { chartArchiveName, chartFileName, renderChart } from "./chart.ts";
 import { type ReadOptions, readFolder } from "./folder.ts";
 import { withGitCopy } from "./git.ts";
 import { buildKustomization, type Kustomization, kustomizationNames, readKustomization } from "./kustomize.ts";
-import { type InputPath, parseSource, readTextAt, type Source, throwUnreadable, withTempFolder } from "./source.ts";
+import { type InputPath, parseSource, readTextAt, throwUnreadable, withTempFolder } from "./source.ts";
 
 export interface FileObject {
   readonly object: JsonObject;

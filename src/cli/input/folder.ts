@@ -2,10 +2,11 @@
 import { readdir } from "node:fs/promises";
 import { resolve } from "node:path";
 import { isJsonObject } from "../../formats/json.ts";
+import type { Source } from "../../formats/manifest-source.ts";
 import { chartFileName, renderChart } from "./chart.ts";
 import { readIfManifest } from "./detect-manifests.ts";
 import { buildKustomization, type Kustomization, kustomizationNames, readKustomization } from "./kustomize.ts";
-import { childPath, type InputPath, type Source, throwUnreadable } from "./source.ts";
+import { childPath, type InputPath, throwUnreadable } from "./source.ts";
 
 export interface ReadOptions {
   /** Top-level keys of the documents that the command takes though they have no kind. */

@@ -1,10 +1,11 @@
 /** Reads a kustomization file, and builds it by running `kustomize` or `kubectl kustomize`. */
 import { dirname, resolve } from "node:path";
 import { isJsonObject, isList, type Json, type JsonObject } from "../../formats/json.ts";
+import type { Source } from "../../formats/manifest-source.ts";
 import { decodeText, messageOf } from "../../formats/text.ts";
 import { parseConfigFile } from "../../formats/yaml/manifests.ts";
 import { MissingProgramError, runProgram } from "./program.ts";
-import { type InputPath, parseSource, readTextAt, type Source } from "./source.ts";
+import { type InputPath, parseSource, readTextAt } from "./source.ts";
 
 export const kustomizationNames = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
 

@@ -1,11 +1,12 @@
 /** Reads the CRDs of a chart whose templates do not render. */
 import { cp, mkdir, readdir, readFile, rm, stat } from "node:fs/promises";
 import { join, resolve, sep } from "node:path";
+import type { Source } from "../../../formats/manifest-source.ts";
 import { messageOf } from "../../../formats/text.ts";
 import { type ChartSettings, chartArchiveName, renderChart } from "../../input/chart.ts";
 import { crdKind } from "../../input/detect-manifests.ts";
 import { MissingProgramError, runProgram } from "../../input/program.ts";
-import { type InputPath, type Source, withTempFolder } from "../../input/source.ts";
+import { type InputPath, withTempFolder } from "../../input/source.ts";
 
 /** The chart has no CRD of its own, but Helm cannot render its dependencies, which may have some. */
 export class UnknownChartError extends Error {}

@@ -2,13 +2,14 @@
 
 import { resolve, sep } from "node:path";
 import { isJsonObject, type Json } from "../../../formats/json.ts";
+import type { Source } from "../../../formats/manifest-source.ts";
 import { Crd } from "../../../modules/crds/commands.ts";
 import { printProgress } from "../../common/print.ts";
 import { chartFileName, isLibraryChart } from "../../input/chart.ts";
 import { readIfManifest, readIfRenderedManifest } from "../../input/detect-manifests.ts";
 import { type FolderEntry, listFolder } from "../../input/folder.ts";
 import { buildKustomization } from "../../input/kustomize.ts";
-import { childPath, type InputPath, type Source } from "../../input/source.ts";
+import { childPath, type InputPath } from "../../input/source.ts";
 import { crdFilesOf, holdsCrd, mayAlterCrds } from "./kustomization.ts";
 
 /**

@@ -1,11 +1,12 @@
 /** Reads the inputs of a `keelson crd` command, and renders the charts among them. */
 
+import type { Source } from "../../../formats/manifest-source.ts";
 import type { InputFiles, InputReader, RenderContext } from "../../../modules/crds/commands.ts";
 import { printProgress } from "../../common/print.ts";
 import { chartNameOf, renderChart, unrenderedFiles } from "../../input/chart.ts";
 import { crdKind, isManifest } from "../../input/detect-manifests.ts";
 import { nameOf, readSources } from "../../input/files.ts";
-import { childPath, type InputPath, type Source } from "../../input/source.ts";
+import { childPath, type InputPath } from "../../input/source.ts";
 import { renderCrdsFolder, UnknownChartError } from "./chart.ts";
 import { type Role, readTree } from "./folder.ts";
 

@@ -1,18 +1,6 @@
 /** What the command line has read from the user's files, pipes and charts. */
-import type { Json, JsonObject } from "../../../formats/json.ts";
-
-/** One text of manifests: a file, a pipe, or the output of kustomize or Helm. */
-export interface Source {
-  readonly name: string;
-  /** `folder` is a file that was found in a folder. `crds` is a chart's `crds/` without its templates. */
-  readonly from: "file" | "folder" | "pipe" | "kustomization" | "chart" | "crds";
-  /**
-   * It lies in the folder of a kustomization that does not list it. With `mayDiffer`, a build overrules its objects.
-   */
-  readonly unlisted?: { readonly mayDiffer: boolean };
-  readonly text: string;
-  readonly documents: readonly { readonly value: Json; readonly line: number }[];
-}
+import type { JsonObject } from "../../../formats/json.ts";
+import type { Source } from "../../../formats/manifest-source.ts";
 
 export interface InputFiles {
   /** The command's arguments, for messages. */

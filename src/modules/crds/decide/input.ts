@@ -1,9 +1,10 @@
 /** Finds the CRDs and the Helm charts in a command's input. Other kinds are skipped. */
 
 import { isJsonObject, isList, type Json, sameJson } from "../../../formats/json.ts";
+import type { Source } from "../../../formats/manifest-source.ts";
 import { Crd, crdIn } from "../api/crd.ts";
 import { type Report, unknownChange } from "../api/finding.ts";
-import type { InputFiles, Source } from "../api/input.ts";
+import type { InputFiles } from "../api/input.ts";
 import { type ChartOutput, extentOf, outputsIn, renderedIn, renderedObjectsOf } from "../helm/output.ts";
 
 export interface Input {

@@ -1,8 +1,8 @@
 /** Parses `helm template` output and release manifests: documents under `# Source:` comments. */
 import { isJsonObject, isList, type Json } from "../../../formats/json.ts";
+import type { Source } from "../../../formats/manifest-source.ts";
 import type { ObjectMeta } from "../../../kube/objects/object.ts";
 import { Crd } from "../api/crd.ts";
-import type { Source } from "../api/input.ts";
 
 export interface RenderedObject {
   readonly kind: string;
