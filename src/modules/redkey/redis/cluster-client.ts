@@ -143,6 +143,17 @@ export class ClusterClient {
     return configSet(await this.#confirmedClient(pod, session), pairs);
   }
 
+  /** A confirmed and authenticated client with a connection of its own, for long work. The caller closes it. */
+  async dedicatedClient(pod: PodRef, session: Session): Promise<NodeClient> {
+    const connection = this.#connect(pod, session);
+    try {
+      return await this.#confirmed(new NodeClient(pod, connection, session, this.#options.beforeWrite));
+    } catch (error) {
+      connection.close();
+      throw error;
+    }
+  }
+
   close(): void {
     this.#closeAllBut(new Set());
   }
@@ -171,11 +182,14 @@ export class ClusterClient {
     return client;
   }
 
+  #confirmedClient(pod: PodRef, session: Session): Promise<NodeClient> {
+    return this.#confirmed(this.#client(pod, session));
+  }
+
   /** Connects first, so that the address cannot pass to another pod between the check and the connection. */
-  async #confirmedClient(pod: PodRef, session: Session): Promise<NodeClient> {
-    const client = this.#client(pod, session);
+  async #confirmed(client: NodeClient): Promise<NodeClient> {
     await client.opened();
-    await this.#options.confirm(pod);
+    await this.#options.confirm(client.pod);
     await client.authenticate();
     return client;
   }
@@ -183,9 +197,13 @@ export class ClusterClient {
   #client(pod: PodRef, session: Session): NodeClient {
     session.signal.throwIfAborted();
     const kept = this.#connections.get(connectionKey(pod));
-    const connection = kept?.isUsable ? kept : connect(pod.ip, this.#port, session.connectTimeoutMs);
+    const connection = kept?.isUsable ? kept : this.#connect(pod, session);
     this.#connections.set(connectionKey(pod), connection);
     return new NodeClient(pod, connection, session, this.#options.beforeWrite);
+  }
+
+  #connect({ ip }: PodRef, { connectTimeoutMs, transports }: Session): NodeConnection {
+    return connect(ip, this.#port, connectTimeoutMs, transports);
   }
 
   #closeAllBut(kept: ReadonlySet<string>): void {

@@ -1,7 +1,8 @@
-import { createConnection, type Socket } from "node:net";
+import type { Socket } from "node:net";
 import Parser from "redis-parser";
 import { Deadline, orAbort } from "../../../../kube/async/timing.ts";
 import { type Command, encodeCommands } from "./resp.ts";
+import { type OpenSocket, openSocket, type Transport } from "./socket.ts";
 
 /** An error reply. Its text may quote the command's arguments, so it is not fit to be shown as it is. */
 export class ErrorReply {
@@ -16,14 +17,23 @@ export class ErrorReply {
 export interface NodeConnection {
   /** False for good once it has failed or been closed. */
   readonly isUsable: boolean;
+  /** Known once it has opened. */
+  readonly isTls: boolean;
   opened(signal: AbortSignal): Promise<void>;
   /** One reply a command: a Buffer, number, null, array or `ErrorReply`. Running out of time closes the connection. */
   send(commands: readonly Command[], timeoutMs: number, signal: AbortSignal): Promise<unknown[]>;
+  /** Stops reading replies, and returns the paused socket for a caller that streams. `close` still closes it. */
+  detach(): Socket;
   close(): void;
 }
 
-export function connect(host: string, port: number, connectTimeoutMs: number): NodeConnection {
-  return new RespConnection(host, port, connectTimeoutMs);
+export function connect(
+  host: string,
+  port: number,
+  connectTimeoutMs: number,
+  transports: readonly Transport[] = ["plain"],
+): NodeConnection {
+  return new RespConnection(openSocket(host, port, connectTimeoutMs, transports));
 }
 
 /** Commands that were written together, and the replies to them so far. */
@@ -36,12 +46,13 @@ interface Pipeline {
 
 /** A pipeline costs one write and one promise. Client libraries spend both per command, which slows slot moves. */
 class RespConnection implements NodeConnection {
-  readonly #socket: Socket;
+  isTls = false;
+  #socket: Socket | undefined;
   readonly #connecting: Promise<void>;
   readonly #unanswered: Pipeline[] = [];
   #problem: string | undefined;
 
-  constructor(host: string, port: number, connectTimeoutMs: number) {
+  constructor(opening: Promise<OpenSocket>) {
     const parser = new Parser({
       returnBuffers: true,
       returnReply: (reply) => this.#receive(reply),
@@ -49,13 +60,15 @@ class RespConnection implements NodeConnection {
       // The parser's error carries raw bytes, which may be keys.
       returnFatalError: () => this.#fail("its reply was not RESP"),
     });
-    this.#socket = createConnection({ host, port, noDelay: true, keepAlive: true, timeout: connectTimeoutMs })
-      .on("data", (chunk) => parser.execute(chunk))
-      .on("timeout", () => this.#fail("ETIMEDOUT"))
-      .on("error", (error: NodeJS.ErrnoException) => this.#fail(error.code ?? "the connection failed"))
-      .on("end", () => this.close())
-      .once("connect", () => this.#socket.setTimeout(0));
-    this.#connecting = new Promise((resolve) => this.#socket.once("connect", resolve).once("close", () => resolve()));
+    const onOpen = ({ socket, isTls }: OpenSocket): void => {
+      this.isTls = isTls;
+      this.#socket = socket
+        .on("data", (chunk) => parser.execute(chunk))
+        .on("error", (error: NodeJS.ErrnoException) => this.#fail(error.code ?? "the connection failed"))
+        .on("end", () => this.close());
+      if (!this.isUsable) socket.destroy();
+    };
+    this.#connecting = opening.then(onOpen, (error: Error) => this.#fail(error.message));
   }
 
   get isUsable(): boolean {
@@ -69,6 +82,7 @@ class RespConnection implements NodeConnection {
 
   async send(commands: readonly Command[], timeoutMs: number, signal: AbortSignal): Promise<unknown[]> {
     signal.throwIfAborted();
+    if (this.#socket === undefined) await this.opened(signal);
     this.#throwIfFailed();
     if (commands.length === 0) return [];
     const deadline = new Deadline(signal, timeoutMs, () => {
@@ -76,7 +90,7 @@ class RespConnection implements NodeConnection {
       return new Error(this.#problem);
     });
     try {
-      this.#socket.write(encodeCommands(commands));
+      this.#socket?.write(encodeCommands(commands));
       const replies = new Promise<unknown[]>((resolve, reject) => {
         this.#unanswered.push({ size: commands.length, replies: [], resolve, reject });
       });
@@ -84,6 +98,12 @@ class RespConnection implements NodeConnection {
     } finally {
       deadline.end();
     }
+  }
+
+  detach(): Socket {
+    this.#throwIfFailed();
+    if (this.#socket === undefined) throw new Error("the connection is not open");
+    return this.#socket.pause().removeAllListeners("data");
   }
 
   close(): void {
@@ -100,7 +120,7 @@ class RespConnection implements NodeConnection {
   #fail(problem: string): void {
     if (this.#problem !== undefined) return;
     this.#problem = problem;
-    this.#socket.destroy();
+    this.#socket?.destroy();
     for (const { reject } of this.#unanswered.splice(0)) reject(new Error(problem));
   }
 

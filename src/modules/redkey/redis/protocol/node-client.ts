@@ -5,10 +5,13 @@ import { ErrorReply, type NodeConnection } from "./connection.ts";
 import { otherDatabasesIn } from "./info.ts";
 import { countOf, textOf, unquoted } from "./replies.ts";
 import type { Command } from "./resp.ts";
+import type { Transport } from "./socket.ts";
 
 export interface Session {
   /** Tried in order. `undefined` is no password. */
   readonly passwords: readonly (string | undefined)[];
+  /** Tried in order. Absent means plain text. */
+  readonly transports?: readonly Transport[];
   readonly connectTimeoutMs: number;
   readonly commandTimeoutMs: number;
   /** How long a MEET is given to take effect before it may be sent again. */
