@@ -112,6 +112,7 @@ export const packages = {
   redis8: { name: "redis", version: "8.8.0", programs: ["redis-server", "redis-cli"], conda: "redis-server" },
   /** From before atomic slot migration. */
   redis7: { name: "redis", version: "7.4.7", programs: ["redis-server", "redis-cli"], conda: "redis-server" },
+  minio: { name: "minio", version: "2025.01.20.14.49.07", programs: ["minio"], conda: "minio-server" },
   crane: {
     name: "crane",
     version: "0.21.6",

@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { Valkey } from "iovalkey";
 import type { PodRef } from "../../../src/modules/redkey/topology/model/types.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { packages } from "../../../tools/pinned-programs/catalog.ts";
+import { type Package, packages } from "../../../tools/pinned-programs/catalog.ts";
 import { install } from "../../../tools/pinned-programs/install.ts";
 
 export type EngineName = "valkey" | "redis8" | "redis7";
@@ -18,21 +18,21 @@ const installed = new Map<EngineName, Promise<string>>();
 
 /** The folder of an engine's programs. Any number of processes may ask at once. */
 export function programsOf(engine: EngineName): Promise<string> {
-  const folder = installed.get(engine) ?? installAlone(engine);
+  const folder = installed.get(engine) ?? installAlone(packages[engine]);
   installed.set(engine, folder);
   return folder;
 }
 
 /** The lock is an abstract socket, which the kernel releases however its holder ends. */
-async function installAlone(engine: EngineName): Promise<string> {
+export async function installAlone(wanted: Package): Promise<string> {
   const take = async (): Promise<ReturnType<typeof createServer>> => {
-    const server = createServer().listen(`\0keelson-install-${engine}`);
+    const server = createServer().listen(`\0keelson-install-${wanted.name}-${wanted.version}`);
     await once(server, "listening");
     return server;
   };
-  const lock = await until(`another process to fetch ${engine}`, take, { timeoutMs: 600_000, everyMs: 50 });
+  const lock = await until(`another process to fetch ${wanted.name}`, take, { timeoutMs: 600_000, everyMs: 50 });
   try {
-    return await install(packages[engine]);
+    return await install(wanted);
   } finally {
     lock.close();
   }

@@ -1,0 +1,36 @@
+import { copyBytes } from "./bytes.ts";
+import { DamagedRdb } from "./errors.ts";
+
+/** Expands LZF data into `target`. It must fill exactly the bytes from `first` up to `last`. */
+export function expandLzf(
+  source: Buffer,
+  start: number,
+  end: number,
+  target: Buffer,
+  first: number,
+  last: number,
+): void {
+  let from = start;
+  let to = first;
+  while (from < end) {
+    const control = source[from++] as number;
+    if (control < 32) {
+      const literalEnd = from + control + 1;
+      if (literalEnd > end || to + control >= last) throw damaged();
+      to = copyBytes(source, from, literalEnd, target, to);
+      from = literalEnd;
+      continue;
+    }
+    let count = (control >> 5) + 2;
+    if (count === 9) count += source[from++] as number;
+    const distance = ((control & 31) << 8) + (source[from++] as number) + 1;
+    if (from > end || to - distance < first || to + count > last) throw damaged();
+    // A reference may overlap what it writes, and then repeats it.
+    for (const stop = to + count; to < stop; to += 1) target[to] = target[to - distance] as number;
+  }
+  if (to !== last) throw damaged();
+}
+
+function damaged(): DamagedRdb {
+  return new DamagedRdb("a compressed string does not expand to its length");
+}
