@@ -7,7 +7,7 @@ import { restore } from "./restore/restore.ts";
 import { Folder, type StorageContext } from "./storage/folder.ts";
 import { checkSizes, readManifest, removeBackup } from "./storage/stored-backup.ts";
 import { take } from "./take/take.ts";
-import { Transfer } from "./transfer.ts";
+import { Transfer } from "./transfer/transfer.ts";
 import type { Location, Shard, Summary, TransferContext } from "./types.ts";
 
 /** If the location already has a complete backup, it verifies that one and returns its summary. */

@@ -6,7 +6,7 @@ import { Cursor } from "../rdb/cursor.ts";
 import type { Entry } from "../rdb/entry.ts";
 import { stringType } from "../rdb/layouts.ts";
 import { busyServerMs } from "../servers/server-info.ts";
-import type { Transfer } from "../transfer.ts";
+import type { Transfer } from "../transfer/transfer.ts";
 import { Batch, framingBytes } from "./batch.ts";
 import { refusalOf } from "./refusals.ts";
 

@@ -3,10 +3,10 @@ import type { Socket } from "node:net";
 import { Deadline, orAbort } from "../../../../kube/async/timing.ts";
 import type { NodeClient } from "../../redis/protocol/node-client.ts";
 import { Crc64, footerBytes, writeFooter } from "../../redis/slot-migration/dump-format.ts";
-import { chunksOf } from "../chunks.ts";
 import type { Entry } from "../rdb/entry.ts";
 import { busyServerMs } from "../servers/server-info.ts";
-import type { Transfer } from "../transfer.ts";
+import { chunksOf } from "../transfer/chunks.ts";
+import type { Transfer } from "../transfer/transfer.ts";
 import { refusalOf } from "./refusals.ts";
 
 export interface LargeValue extends Pick<Entry, "database" | "expiresAtMs" | "valueOffset" | "valueBytes"> {

@@ -6,7 +6,7 @@ import { slotTable } from "../rdb/slot-table.ts";
 import type { FileVersion, Folder } from "../storage/folder.ts";
 import { damaged, type ShardFile } from "../storage/manifest.ts";
 import { readVerified } from "../storage/stored-backup.ts";
-import type { Transfer } from "../transfer.ts";
+import type { Transfer } from "../transfer/transfer.ts";
 import { type LargeValue, largeValueOf, restoreLargeValue } from "./large-value.ts";
 import type { Target } from "./targets.ts";
 

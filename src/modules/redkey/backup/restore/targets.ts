@@ -3,7 +3,7 @@ import type { NodeClient } from "../../redis/protocol/node-client.ts";
 import { type Primary, readPrimariesAgain } from "../servers/primaries.ts";
 import { waitForReplica } from "../servers/replicas.ts";
 import { busyServerMs, readServerInfo, type ServerInfo } from "../servers/server-info.ts";
-import type { Transfer } from "../transfer.ts";
+import type { Transfer } from "../transfer/transfer.ts";
 import { KeyWriter } from "./key-writer.ts";
 import { insufficientMemory } from "./refusals.ts";
 

@@ -3,8 +3,8 @@ import type { NodeClient } from "../../redis/protocol/node-client.ts";
 import { atomicCommandsOf } from "../../redis/slot-migration/atomic-commands.ts";
 import { areSameRanges, mergeRanges } from "../../topology/model/slots.ts";
 import { holdEverySlotOnce } from "../storage/manifest.ts";
-import type { Transfer } from "../transfer.ts";
-import type { Shard } from "../types.ts";
+import type { Transfer } from "../transfer/transfer.ts";
+import type { Shard } from "../transfer/types.ts";
 import { readServerInfo, type ServerInfo } from "./server-info.ts";
 
 export interface Primary {

@@ -1,6 +1,6 @@
 import { backoffMs, pause } from "../../../../kube/async/timing.ts";
 import type { NodeClient } from "../../redis/protocol/node-client.ts";
-import { stallMs } from "../chunks.ts";
+import { stallMs } from "../transfer/chunks.ts";
 import type { Primary } from "./primaries.ts";
 import { busyServerMs, readServerInfo, type ServerInfo } from "./server-info.ts";
 

@@ -3,8 +3,8 @@ import { BlockedError } from "../../api/blocked-error.ts";
 import type { NodeClient } from "../../redis/protocol/node-client.ts";
 import { unquoted } from "../../redis/protocol/replies.ts";
 import { type Command, encodeCommands } from "../../redis/protocol/resp.ts";
-import { chunksOf, codeOf, stallMs } from "../chunks.ts";
 import type { RdbScanner } from "../rdb/scanner.ts";
+import { chunksOf, codeOf, stallMs } from "../transfer/chunks.ts";
 import type { ServerInfo } from "./server-info.ts";
 
 /** A server sends a line feed each second while it waits for another fork to end, or saves the file to disk. */

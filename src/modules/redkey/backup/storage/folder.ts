@@ -9,8 +9,8 @@ import {
 } from "@aws-sdk/client-s3";
 import { Deadline, orAbort } from "../../../../kube/async/timing.ts";
 import { BlockedError } from "../../api/blocked-error.ts";
-import { chunksOf, codeOf, stallMs } from "../chunks.ts";
-import type { Location, TransferContext } from "../types.ts";
+import { chunksOf, codeOf, stallMs } from "../transfer/chunks.ts";
+import type { Location, TransferContext } from "../transfer/types.ts";
 import { createS3Client } from "./s3-client.ts";
 import { storageError } from "./storage-errors.ts";
 

@@ -3,7 +3,7 @@ import * as z from "zod/mini";
 import { BlockedError } from "../../api/blocked-error.ts";
 import { allSlots, areSameRanges, countSlots, mergeRanges } from "../../topology/model/slots.ts";
 import { type SlotRange, slotCount } from "../../topology/model/types.ts";
-import type { Summary } from "../types.ts";
+import type { Summary } from "../transfer/types.ts";
 
 export const manifestName = "manifest.json";
 export const shardFileNames = /^shard-(\d{1,5})\.rdb$/;

@@ -2,7 +2,7 @@ import { Agent as HttpAgent } from "node:http";
 import { Agent as HttpsAgent } from "node:https";
 import { Readable } from "node:stream";
 import { S3Client } from "@aws-sdk/client-s3";
-import type { Bucket } from "../types.ts";
+import type { Bucket } from "../transfer/types.ts";
 
 /** Far more than a page of a listing takes. */
 const maxReplyBytes = 8 * 2 ** 20;

@@ -3,7 +3,7 @@
  * its replies. So only the status and the error code are kept, and the original is not kept as the cause.
  */
 import { BlockedError } from "../../api/blocked-error.ts";
-import { codeOf } from "../chunks.ts";
+import { codeOf } from "../transfer/chunks.ts";
 
 /** The file or the upload is not there. */
 export class NotInBucket extends Error {

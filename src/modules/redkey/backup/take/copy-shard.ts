@@ -13,8 +13,8 @@ import { snapshotOf } from "../servers/snapshot.ts";
 import type { Folder } from "../storage/folder.ts";
 import type { ShardFile } from "../storage/manifest.ts";
 import { Upload } from "../storage/upload.ts";
-import type { Transfer } from "../transfer.ts";
-import type { Shard } from "../types.ts";
+import type { Transfer } from "../transfer/transfer.ts";
+import type { Shard } from "../transfer/types.ts";
 
 export interface CopiedShard {
   readonly file: ShardFile;

@@ -4,8 +4,8 @@ import { compareReleases } from "../servers/server-info.ts";
 import type { Folder } from "../storage/folder.ts";
 import { type Manifest, manifestHeader, manifestName, shardFileName, summaryOf } from "../storage/manifest.ts";
 import { findManifest, readVerified, removeShardFiles, shardsAtOnce } from "../storage/stored-backup.ts";
-import type { Transfer } from "../transfer.ts";
-import type { Shard, Summary } from "../types.ts";
+import type { Transfer } from "../transfer/transfer.ts";
+import type { Shard, Summary } from "../transfer/types.ts";
 import { type CopiedShard, copyShard } from "./copy-shard.ts";
 
 /** Copies every shard, reads the files back, and only then writes the manifest. */

@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
-import { inParallel } from "../../../kube/async/parallel.ts";
-import { orAbort } from "../../../kube/async/timing.ts";
-import type { NodeClient } from "../redis/protocol/node-client.ts";
-import type { PodRef } from "../topology/model/types.ts";
+import { inParallel } from "../../../../kube/async/parallel.ts";
+import { orAbort } from "../../../../kube/async/timing.ts";
+import type { NodeClient } from "../../redis/protocol/node-client.ts";
+import type { PodRef } from "../../topology/model/types.ts";
 import type { Progress, TransferContext } from "./types.ts";
 
 const progressEveryMs = 200;
