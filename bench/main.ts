@@ -17,6 +17,7 @@ import { crdCheck, crdDiff } from "./modules/crds.ts";
 import { gateWebhook } from "./modules/migration-gate.ts";
 import { patchRate } from "./modules/patches.ts";
 import { pipelineJoin } from "./modules/pipeline-join.ts";
+import { backups } from "./modules/redkey-backups.ts";
 import { slotMoves, slotMovesLarge } from "./modules/redkey-slot-moves.ts";
 import { upgrades } from "./modules/redkey-upgrades.ts";
 import { bigCluster } from "./operator/big-cluster.ts";
@@ -40,6 +41,7 @@ const benchmarks = new Map<string, (settings: Settings) => unknown>([
   ["slot-moves", slotMoves],
   ["slot-moves-large", slotMovesLarge],
   ["upgrades", upgrades],
+  ["backups", backups],
   ["crd-check", crdCheck],
   ["crd-diff", crdDiff],
 ]);

@@ -1,12 +1,24 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { expect } from "vitest";
-import type { Location, Progress, Shard, TransferContext } from "../../src/modules/redkey/backup/types.ts";
+import type { Location, Shard, TransferContext } from "../../src/modules/redkey/backup/types.ts";
 import type { NodeClient } from "../../src/modules/redkey/redis/protocol/node-client.ts";
 import { initialSlots } from "../../src/modules/redkey/topology/model/slots.ts";
-import type { Minio } from "../support/redkey/minio.ts";
+import { Minio } from "../support/redkey/minio.ts";
 import type { RedisCluster } from "../support/redkey/redis-cluster.ts";
 import type { EngineName, Settings } from "../support/redkey/redis-servers.ts";
-import { infoOf, type Start } from "./fixtures.ts";
+import { test as base, infoOf, type Start } from "./fixtures.ts";
+
+export const test = base.extend<{ minio: Minio }>({
+  minio: [
+    // biome-ignore lint/correctness/noEmptyPattern: Vitest reads a fixture's dependencies from this pattern.
+    async ({}, use) => {
+      const minio = await Minio.start();
+      await use(minio);
+      await minio.remove();
+    },
+    { scope: "file" },
+  ],
+});
 
 /** Formed servers. The first ones are the primaries of `shards`. */
 export interface Servers {
@@ -58,7 +70,7 @@ export async function run<T>(
     connecting.push(client);
     return client;
   };
-  const context = { beforeWrite: () => {}, onProgress: (_: Progress) => {}, signal: cluster.session.signal };
+  const context = { beforeWrite: () => {}, onProgress: () => {}, signal: cluster.session.signal };
   try {
     return await call(location, shards, { ...context, ...overrides, connect });
   } finally {
@@ -121,6 +133,7 @@ export function everyType(engine: EngineName): Words[] {
     ...names.map((name): Words => ["SET", name, `value of ${name}`]),
     ...values.map((value, index): Words => ["SET", `value-${index}`, value]),
     ...values.map((value, index): Words => ["SET", `expiring-${index}`, value, "PXAT", farFutureMs + index]),
+    ["SET", "zeros-in-its-time", "abc".repeat(50), "PXAT", 4_100_000_000_007],
     ...Array.from({ length: 1200 }, (_, index): Words => ["SET", `{run}${index}`, index]),
     ["SET", Buffer.from([0, 255, 13, 10, 128]), randomBytes(200_000)],
     ["RPUSH", "list", "a", 1],

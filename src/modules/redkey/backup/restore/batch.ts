@@ -141,6 +141,17 @@ export class Batch {
   }
 
   #number(value: number | bigint): void {
+    if (typeof value === "number" && value >= 1e12 && value < 1e13) {
+      // Nearly every time has 13 digits, and making a string of one costs more than the rest of its command.
+      this.#header(13);
+      const high = Math.floor(value / 1e8);
+      const middle = this.end + 5;
+      // The leading 1 keeps the zeros of the lower part, and is then written over.
+      writeDigits(this.bytes, middle - 1, 1e8 + (value - high * 1e8));
+      writeDigits(this.bytes, this.end, high);
+      this.#lineEnd(middle + 8);
+      return;
+    }
     const digits = `${value}`;
     this.#header(digits.length);
     for (let index = 0; index < digits.length; index += 1) this.bytes[this.end + index] = digits.charCodeAt(index);

@@ -39,7 +39,8 @@ export function storageError(error: unknown, action: string): Error {
   if (networkCode === "ERR_INVALID_CHAR")
     return refused("the credentials have a character that HTTP forbids", "remove any line break from the Secret");
   if (status === undefined) {
-    if (networkCode !== undefined || (error instanceof Error && error.name === "TimeoutError"))
+    const isMisconfigured = networkCode === undefined || networkCode.startsWith("ERR_INVALID");
+    if (!isMisconfigured || (error instanceof Error && error.name === "TimeoutError"))
       return new Error(`cannot ${action}: the connection to the endpoint failed (${networkCode ?? "ETIMEDOUT"})`);
     return refused("no request can be made", "check the endpoint's URL, the region and the bucket's name");
   }
