@@ -1,4 +1,5 @@
 import type { Readable } from "node:stream";
+import { noteSpentBuffer } from "./spent-buffers.ts";
 
 /** How long a server or an endpoint may be silent while Keelson waits for it. */
 export const stallMs = 60_000;
@@ -16,6 +17,7 @@ export async function* chunksOf(stream: Readable, timeoutMs: number): AsyncGener
     for await (const chunk of stream) {
       isWaiting = false;
       yield chunk;
+      noteSpentBuffer(chunk.length);
       isWaiting = true;
       timer.refresh();
     }

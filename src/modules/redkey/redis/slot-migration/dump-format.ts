@@ -49,9 +49,10 @@ export class Crc64 {
     const table = crcTable;
     let { low, high } = this;
     let at = start;
+    const words = new DataView(bytes.buffer, bytes.byteOffset, bytes.length);
     for (; at + 8 <= end; at += 8) {
-      const first = low ^ wordAt(bytes, at);
-      const second = high ^ wordAt(bytes, at + 4);
+      const first = low ^ words.getInt32(at, true);
+      const second = high ^ words.getInt32(at + 4, true);
       low = lookUp(table, 4 * 512, first) ^ lookUp(table, 0, second);
       high = lookUp(table, 4 * 512 + 1, first) ^ lookUp(table, 1, second);
     }
@@ -88,14 +89,5 @@ function lookUp(table: Int32Array, offset: number, word: number): number {
     (table[offset + 1024 + ((word >>> 8) & 255) * 2] as number) ^
     (table[offset + 512 + ((word >>> 16) & 255) * 2] as number) ^
     (table[offset + (word >>> 24) * 2] as number)
-  );
-}
-
-function wordAt(bytes: Uint8Array, at: number): number {
-  return (
-    (bytes[at] as number) |
-    ((bytes[at + 1] as number) << 8) |
-    ((bytes[at + 2] as number) << 16) |
-    ((bytes[at + 3] as number) << 24)
   );
 }
