@@ -7,7 +7,7 @@ keep: false
 
 # A Redis or Valkey image. Empty means the operator's default.
 image: ""
-# How many shards share the slots.
+# How many shards share the slots. With mode standalone or replication, anything above 1 counts as 1.
 primaries: 3
 # How many replicas follow each primary. A standalone server has none, whatever this says.
 replicasPerPrimary: 1

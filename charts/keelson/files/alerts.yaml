@@ -60,6 +60,23 @@ groups:
         annotations:
           summary: A drain waits for Redkey {{ $labels.namespace }}/{{ $labels.name }}, which is paused or has no room for its keys
           description: "For the cause and what to do: keelson redkey status {{ $labels.name }} -n {{ $labels.namespace }}"
+      # A certificate is usually renewed with a third of its life left, so a sixth means that the renewal has failed.
+      - alert: KeelsonRedkeyCertificateExpiring
+        expr: |
+          max by (namespace, name) (redkey_certificate_expiry_timestamp_seconds) - time()
+            < clamp_max(max by (namespace, name) (redkey_certificate_lifetime_seconds) / 6, 14 * 86400)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: The certificate of Redkey {{ $labels.namespace }}/{{ $labels.name }} is about to expire, or has expired
+          description: "Renew its Secret. For why a renewal is refused: keelson redkey status {{ $labels.name }} -n {{ $labels.namespace }}"
+      - alert: KeelsonBackupOverdue
+        expr: max by (namespace, name) (redkey_backup_overdue_seconds) > 3600
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: The last good backup of Redkey {{ $labels.namespace }}/{{ $labels.name }} is older than its schedule allows
+          description: "For the cause: keelson redkey backups {{ $labels.name }} -n {{ $labels.namespace }}"
       - alert: KeelsonWatchStale
         expr: max by (job, instance, kind) (keelson_informer_stale_seconds) > 120
         for: 1m

@@ -458,6 +458,22 @@ redkey:
       - patch
       - delete
   - apiGroups:
+      - keelson.dev
+    resources:
+      - redkeybackups
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - delete
+  - apiGroups:
+      - keelson.dev
+    resources:
+      - redkeybackups/status
+    verbs:
+      - patch
+  - apiGroups:
       - ""
     resources:
       - events

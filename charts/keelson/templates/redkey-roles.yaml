@@ -13,6 +13,9 @@ rules:
   - apiGroups: [redkey.inditex.dev]
     resources: [redkeys, redkeys/scale]
     verbs: {{ toJson $verbs }}
+  - apiGroups: [keelson.dev]
+    resources: [redkeybackups]
+    verbs: {{ toJson $verbs }}
   - apiGroups: [redkey.inditex.dev]
     resources: [redkeyconfigs]
     verbs: [get, list, watch]

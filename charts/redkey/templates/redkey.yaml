@@ -2,12 +2,10 @@
 {{- range $field := list "image" "storage" "config" "resources" }}
 {{- if not (get $spec $field) }}{{ $_ := unset $spec $field }}{{ end }}
 {{- end }}
-{{- if not (dig "auth" "secret" "" $spec) }}{{ $_ := unset $spec "auth" }}{{ end }}
+{{- if not (or (dig "auth" "secret" "" $spec) (dig "auth" "overlapSeconds" 0 $spec)) }}{{ $_ := unset $spec "auth" }}{{ end }}
 {{- if not (hasKey $spec "ephemeral") }}{{ $_ := set $spec "ephemeral" (empty .Values.storage) }}{{ end }}
-{{- if eq (default "" .Values.mode) "standalone" }}
-{{- $_ := set $spec "primaries" (min 1 (int $spec.primaries)) }}
-{{- $_ := set $spec "replicasPerPrimary" 0 }}
-{{- end }}
+{{- if has .Values.mode (list "standalone" "replication") }}{{ $_ := set $spec "primaries" (min 1 (int $spec.primaries)) }}{{ end }}
+{{- if eq (default "" .Values.mode) "standalone" }}{{ $_ := set $spec "replicasPerPrimary" 0 }}{{ end }}
 apiVersion: redkey.inditex.dev/v1beta1
 kind: Redkey
 metadata:

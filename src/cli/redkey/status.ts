@@ -24,12 +24,31 @@ export function status(name: string, flags: Flags): Promise<void> {
 }
 
 function printSummary(key: string, { status, rows, slotMap, problems }: StatusSummary, { watch }: Flags): void {
-  const { phase, status: operation, substatus, slotsMoved = 0, slotsToMove, lastLoss } = status;
+  const {
+    phase,
+    status: operation,
+    substatus,
+    slotsMoved = 0,
+    slotsToMove,
+    lastLoss,
+    restore,
+    lastBackup,
+    tls,
+  } = status;
   const activity = [operation !== phase && operation, substatus?.status].filter(Boolean).join(", ");
   printText(`Redkey ${key}: ${phase}${activity && ` (${activity})`}`);
   if (rows.length > 0) printTable([["SHARD", "PRIMARY", "IP", "SLOTS", "REPLICAS"], ...rows]);
   if (slotMap !== undefined) printText(`Slots: ${slotMap}`);
   if (slotsToMove && phase !== "Ready") printText(`Moved: ${slotsMoved} of ${slotsToMove} slots`);
+  if (restore && restore.phase !== "Complete")
+    printText(`Restoring ${restore.from}: ${restore.phase}, ${restore.keys ?? 0} of ${restore.totalKeys ?? "?"} keys`);
+  const addresses = Object.values(status.nodes).flatMap(({ address }) => address ?? []);
+  if (addresses.length > 0) printText(`From outside: ${addresses.join(", ")}`);
+  if (tls)
+    printText(
+      `Certificate: valid until ${tls.notAfter}${tls.clientSecret ? `; clients use Secret ${tls.clientSecret}` : ""}`,
+    );
+  if (lastBackup) printText(`Last backup: ${lastBackup.name}, at ${lastBackup.time}`);
   for (const { type, reason, message } of problems) printText(`${type}: ${message || reason}`);
   if (lastLoss) printText(`Keys lost at ${lastLoss.time}: ${lastLoss.message}`);
   if (watch) process.stdout.write("\n");

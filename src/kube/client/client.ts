@@ -48,6 +48,7 @@ export interface WriteOptions {
 export interface DeleteOptions {
   readonly propagationPolicy?: "Foreground" | "Background" | "Orphan";
   readonly preconditions?: { readonly uid?: string; readonly resourceVersion?: string };
+  readonly gracePeriodSeconds?: number;
   readonly dryRun?: boolean;
 }
 

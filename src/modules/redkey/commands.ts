@@ -1,12 +1,12 @@
 /** The entry for the command line. The logic of each command is loaded only when it runs. */
+
+import { lazy } from "../../kube/async/lazy.ts";
 import type { Client } from "../../kube/client/client.ts";
 import { type HealthSource, healthSource } from "../../runtime/controller/health-source.ts";
 import { Redkey } from "./api/kind.ts";
-import type * as Status from "./commands/status.ts";
-import type * as Plan from "./preview/plan.ts";
 import { redkeyHealth } from "./status/health.ts";
 
-export { redkeyConfigKind, redkeyKind } from "./api/crds.ts";
+export { redkeyBackupKind, redkeyConfigKind, redkeyKind } from "./api/crds.ts";
 export { Redkey } from "./api/kind.ts";
 export { probeEviction } from "./commands/doctor.ts";
 
@@ -16,10 +16,10 @@ export async function listRedkeyNames(client: Client, namespace: string): Promis
   return (await client.list(Redkey, { namespace, metadataOnly: true })).map(({ metadata }) => metadata.name);
 }
 
-export type StatusSummary = Status.StatusSummary;
+export type { BackupSummary } from "./commands/backups.ts";
+export type { StatusSummary } from "./commands/status.ts";
 
-export const reportStatus: typeof Status.reportStatus = async (...args) =>
-  (await import("./commands/status.ts")).reportStatus(...args);
-
-export const planRedkeys: typeof Plan.planRedkeys = async (...args) =>
-  (await import("./preview/plan.ts")).planRedkeys(...args);
+export const reportStatus = lazy(async () => (await import("./commands/status.ts")).reportStatus);
+export const planRedkeys = lazy(async () => (await import("./preview/plan.ts")).planRedkeys);
+export const backUp = lazy(async () => (await import("./commands/backups.ts")).backUp);
+export const listBackups = lazy(async () => (await import("./commands/backups.ts")).listBackups);

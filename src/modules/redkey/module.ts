@@ -2,6 +2,7 @@ import { networkInterfaces } from "node:os";
 import type { JsonObject } from "../../formats/json.ts";
 import type { Module, OperatorPods } from "../../runtime/manager/module.ts";
 import { requiredRules } from "./api/rbac.ts";
+import { backupController } from "./controller/backup-controller.ts";
 import { redkeyController } from "./controller/controller.ts";
 import { evictionWebhook } from "./controller/eviction-webhook.ts";
 import type { Reconciler } from "./controller/reconciler.ts";
@@ -33,6 +34,7 @@ export function redkey({ defaultImage, operator }: Settings): Module {
             { defaultImage, operatorPeers: peersOf(operator) },
             new RedkeyMetrics(metrics.registry),
           ),
+          backupController,
         ],
         webhooks: [evictionWebhook],
         services: [{ start: (abort) => abort.addEventListener("abort", closeAll), drain: async () => undefined }],

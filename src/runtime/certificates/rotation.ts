@@ -95,7 +95,7 @@ export function isValidAt({ validFrom, validTo }: X509Certificate, nowMs: number
 }
 
 /** Two thirds of its life have passed. */
-function isDue(certificate: X509Certificate, nowMs: number): boolean {
+export function isDue(certificate: X509Certificate, nowMs: number): boolean {
   const issuedMs = Date.parse(certificate.validFrom) + backdateMs;
   return nowMs >= issuedMs + ((Date.parse(certificate.validTo) - issuedMs) * 2) / 3;
 }

@@ -13,7 +13,8 @@ import {
 import { keyOf, type ObjectRef } from "../../kube/objects/object.ts";
 import type { Log } from "../log.ts";
 import { requireRules, selfIssuedRules } from "../rbac.ts";
-import { bundleWith, type KeyPair, type Keyring, nextRotationStep, pairFrom, type RotationStep } from "./rotation.ts";
+import { applyRotationStep, defaultLifetimes, keyringOf, keyringParts } from "./keyring.ts";
+import { type KeyPair, type Keyring, nextRotationStep } from "./rotation.ts";
 
 export interface SelfIssuedOptions {
   readonly secret: string;
@@ -24,11 +25,8 @@ export interface SelfIssuedOptions {
   readonly timing?: typeof defaultTiming;
 }
 
-const yearMs = 365 * 86_400_000;
-const defaultTiming = { authorityMs: 10 * yearMs, leafMs: yearMs, settleMs: 60_000 };
+const defaultTiming = { ...defaultLifetimes, settleMs: 60_000 };
 const kinds = { mutating: MutatingWebhookConfiguration, validating: ValidatingWebhookConfiguration };
-const versionKey = "keelson.dev/format-version";
-const publishedKey = "keelson.dev/bundle-published";
 
 /**
  * A certificate that the replicas keep in one Secret. The function returned brings the Secret and the configurations up
@@ -79,7 +77,7 @@ async function rotateOnce(
   });
 
   if (step !== "keep") {
-    await store(client, ref, secret, await applyStep(step, keyring, hosts, nowMs, timing));
+    await store(client, ref, secret, await applyRotationStep(step, keyring, hosts, nowMs, timing));
     if (step !== "notePublished") logIssue(log, ref, step === "issueLeaf" ? "leaf" : "authority", keyring, nowMs);
   } else if (outdated !== undefined) {
     await client.patch(outdated, outdated.metadata, "strategic", {
@@ -120,45 +118,12 @@ function logIssue(log: Log, ref: ObjectRef, part: "leaf" | "authority", before: 
   else log.info(fields, "issued a certificate");
 }
 
-async function applyStep(
-  step: Exclude<RotationStep, "keep">,
-  keyring: Keyring,
-  hosts: readonly string[],
-  nowMs: number,
-  timing: typeof defaultTiming,
-): Promise<Keyring> {
-  if (step === "notePublished") return { ...keyring, publishedMs: nowMs };
-  const { issueAuthority, issueLeaf } = await import("./issue.ts");
-  if (step === "issueLeaf" && keyring.authority !== undefined) {
-    return { ...keyring, leaf: await issueLeaf(keyring.authority, { hosts }, { nowMs, lifetimeMs: timing.leafMs }) };
-  }
-  const authority = await issueAuthority(`keelson-ca-${nowMs}`, { nowMs, lifetimeMs: timing.authorityMs });
-  return { leaf: keyring.leaf, authority, bundle: bundleWith(authority, keyring) };
-}
-
-function keyringOf(secret: Secret | undefined): Keyring {
-  const { name, annotations = {} } = secret?.metadata ?? {};
-  const version = annotations[versionKey] ?? "1";
-  if (version !== "1") throw new Error(`Secret ${name} is in format ${version}, which needs a newer Keelson`);
-  const read = (key: string): string => Buffer.from(secret?.data?.[key] ?? "", "base64").toString();
-  return {
-    leaf: pairFrom(read("tls.crt"), read("tls.key")),
-    authority: pairFrom(read("ca.crt"), read("ca.key")),
-    bundle: read("ca.crt"),
-    publishedMs: Date.parse(annotations[publishedKey] ?? "") || undefined,
-  };
-}
-
 async function store(client: Client, ref: ObjectRef, secret: Secret | undefined, keyring: Keyring): Promise<void> {
-  const { leaf, authority, bundle, publishedMs } = keyring;
-  const files = { "tls.crt": leaf?.cert, "tls.key": leaf?.key, "ca.crt": bundle, "ca.key": authority?.key };
-  const encoded = Object.entries(files).map(([key, pem = ""]) => [key, Buffer.from(pem).toString("base64")]);
-  const published = publishedMs === undefined ? "" : new Date(publishedMs).toISOString();
-  const annotations = { ...secret?.metadata.annotations, [versionKey]: "1", [publishedKey]: published };
+  const { annotations, data } = keyringParts(keyring);
   const next = {
     ...secret,
-    metadata: { ...ref, ...secret?.metadata, annotations },
-    data: { ...secret?.data, ...Object.fromEntries(encoded) },
+    metadata: { ...ref, ...secret?.metadata, annotations: { ...secret?.metadata.annotations, ...annotations } },
+    data: { ...secret?.data, ...data },
   };
   await (secret === undefined ? client.create(Secret, next) : client.update(Secret, next));
 }

@@ -70,7 +70,8 @@ spec:
                   enum:
                     - cluster
                     - standalone
-                  description: A sharded cluster, or one plain server. Cannot change.
+                    - replication
+                  description: A sharded cluster, one plain server, or one primary with replicas. Only standalone can change, to replication.
                 image:
                   type: string
                   description: A Redis or Valkey image. Absent means the operator's default.
@@ -126,6 +127,155 @@ spec:
                       format: int32
                       description: How long the old password still works after a change. Absent means 0.
                   description: The password that clients and replicas must give.
+                users:
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 128
+                        description: What the client signs in as.
+                        pattern: ^[A-Za-z0-9_.@:-]+$
+                        x-kubernetes-validations:
+                          - rule: self != 'default'
+                            message: must not be default, which Keelson and the replicas use; set auth.secret instead
+                      passwordSecret:
+                        type: string
+                        description: A Secret in this namespace with the key password.
+                      rules:
+                        type: string
+                        maxLength: 4096
+                        description: What the user may do, as for ACL SETUSER, such as ~* +@read +@connection +cluster.
+                        x-kubernetes-validations:
+                          - rule: "!self.matches('(^|[[:space:]])[<>#!]')"
+                            message: must hold no password; passwordSecret gives it
+                      overlapSeconds:
+                        type: integer
+                        minimum: 0
+                        format: int32
+                        description: How long the old password still works after a change. Absent means auth.overlapSeconds.
+                    required:
+                      - name
+                      - passwordSecret
+                      - rules
+                  description: ACL users. A change restarts nothing.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
+                tls:
+                  type: object
+                  properties:
+                    secretName:
+                      type: string
+                      description: A Secret in this namespace with tls.crt, tls.key and ca.crt. Absent means that Keelson issues a certificate.
+                    clientCertificates:
+                      type: boolean
+                      description: True admits only clients with a certificate from an authority in ca.crt.
+                  description: Encrypts all traffic, on the same port. Turning it on or off replaces the pods, and keeps the keys.
+                externalAccess:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      enum:
+                        - NodePort
+                        - LoadBalancer
+                      description: Of those Services. Absent means NodePort.
+                    host:
+                      type: string
+                      maxLength: 253
+                      description: "For NodePort: a name or IPv4 address that leads to any node. Absent means the address of each pod's node."
+                      pattern: ^[A-Za-z0-9.-]+$
+                    annotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: For those Services, such as a load balancer's settings.
+                    loadBalancerSourceRanges:
+                      type: array
+                      items:
+                        type: string
+                      description: "For LoadBalancer: the clients' addresses, as CIDRs."
+                  description: Services for clients outside the Kubernetes cluster. It needs auth.secret or users.
+                backups:
+                  type: object
+                  properties:
+                    s3:
+                      type: object
+                      properties:
+                        bucket:
+                          type: string
+                          minLength: 1
+                          description: The bucket, which must exist.
+                        secret:
+                          type: string
+                          minLength: 1
+                          description: A Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and optionally AWS_SESSION_TOKEN and ca.crt.
+                        endpoint:
+                          type: string
+                          description: The URL of an S3-compatible server. Absent means Amazon S3.
+                          pattern: ^https?://[^@?#\s]+$
+                        region:
+                          type: string
+                          description: Absent means us-east-1.
+                        prefix:
+                          type: string
+                          description: The folder in the bucket under which new backups go.
+                      required:
+                        - bucket
+                        - secret
+                      description: The storage.
+                    schedule:
+                      type: string
+                      description: In cron's five fields and in UTC, such as 0 3 * * *. Absent means only on request.
+                    keep:
+                      type: integer
+                      minimum: 1
+                      format: int32
+                      description: How many complete scheduled backups stay. Absent means 7.
+                  required:
+                    - s3
+                  description: Where backups go, and when they are taken. A change restarts nothing.
+                restoreFrom:
+                  type: object
+                  properties:
+                    backup:
+                      type: string
+                      description: A RedkeyBackup in this namespace.
+                    s3:
+                      type: object
+                      properties:
+                        bucket:
+                          type: string
+                          minLength: 1
+                          description: The bucket, which must exist.
+                        secret:
+                          type: string
+                          minLength: 1
+                          description: A Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and optionally AWS_SESSION_TOKEN and ca.crt.
+                        endpoint:
+                          type: string
+                          description: The URL of an S3-compatible server. Absent means Amazon S3.
+                          pattern: ^https?://[^@?#\s]+$
+                        region:
+                          type: string
+                          description: Absent means us-east-1.
+                        prefix:
+                          type: string
+                          description: The folder in the bucket under which new backups go.
+                      required:
+                        - bucket
+                        - secret
+                      description: The storage.
+                    path:
+                      type: string
+                      description: The backup's folder in the bucket, as in its status.path.
+                  description: A backup that fills a new Redkey before clients can reach it. Give either backup, or s3 and path.
+                  x-kubernetes-validations:
+                    - rule: "has(self.backup) ? !has(self.s3) && !has(self.path) : has(self.s3) && has(self.path)"
+                      message: give either backup, or s3 and path
                 ephemeral:
                   type: boolean
                   description: True keeps data in memory only; false needs storage. Cannot change.
@@ -389,6 +539,9 @@ spec:
                       version:
                         type: string
                         description: Its engine and version, such as Valkey 9.1.0.
+                      address:
+                        type: string
+                        description: "With externalAccess: where outside clients reach it, as host:port."
                       dataBytes:
                         type: integer
                         format: int64
@@ -400,6 +553,38 @@ spec:
                 slotsToMove:
                   type: integer
                   description: How many slots the operation has to move.
+                tls:
+                  type: object
+                  properties:
+                    notBefore:
+                      type: string
+                      description: When it became valid.
+                      format: date-time
+                    notAfter:
+                      type: string
+                      description: When it expires.
+                      format: date-time
+                    clientSecret:
+                      type: string
+                      description: "If Keelson issues it: the Secret for clients, with ca.crt."
+                  required:
+                    - notBefore
+                    - notAfter
+                  description: The certificate that the servers are given.
+                lastBackup:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: Its RedkeyBackup.
+                    time:
+                      type: string
+                      description: When it began.
+                      format: date-time
+                  required:
+                    - name
+                    - time
+                  description: The newest backup that is complete and verified.
                 conditions:
                   type: array
                   items:

@@ -64,7 +64,7 @@ spec:
       schema:
         openAPIV3Schema:
           type: object
-          description: A Redis or Valkey cluster, or a single server.
+          description: A Redis or Valkey cluster, a primary with replicas, or a single server.
           x-kubernetes-validations:
             - rule: "(has(oldSelf.spec) && has(self.spec) && !self.spec.ephemeral && oldSelf.spec.primaries == 0 && self.spec.primaries > 0 && has(oldSelf.status) && has(oldSelf.status.lastAppliedPrimaries) && oldSelf.status.lastAppliedPrimaries > 0) ? self.spec.primaries == oldSelf.status.lastAppliedPrimaries : true"
               message: a persistent cluster must return from 0 to status.lastAppliedPrimaries; scale it further afterwards
@@ -96,13 +96,14 @@ spec:
                 mode:
                   default: cluster
                   x-kubernetes-validations:
-                    - rule: oldSelf == self
-                      message: cannot change once the Redkey exists
+                    - rule: oldSelf == self || (oldSelf == 'standalone' && self == 'replication')
+                      message: cannot change once the Redkey exists, except from standalone to replication
                   type: string
                   enum:
                     - cluster
                     - standalone
-                  description: A sharded cluster, or one plain server. Cannot change.
+                    - replication
+                  description: A sharded cluster, one plain server, or one primary with replicas. Only standalone can change, to replication.
                 image:
                   type: string
                   description: A Redis or Valkey image. Absent means the operator's default.
@@ -158,6 +159,155 @@ spec:
                       format: int32
                       description: How long the old password still works after a change. Absent means 0.
                   description: The password that clients and replicas must give.
+                users:
+                  maxItems: 64
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      name:
+                        type: string
+                        maxLength: 128
+                        description: What the client signs in as.
+                        pattern: ^[A-Za-z0-9_.@:-]+$
+                        x-kubernetes-validations:
+                          - rule: self != 'default'
+                            message: must not be default, which Keelson and the replicas use; set auth.secret instead
+                      passwordSecret:
+                        type: string
+                        description: A Secret in this namespace with the key password.
+                      rules:
+                        type: string
+                        maxLength: 4096
+                        description: What the user may do, as for ACL SETUSER, such as ~* +@read +@connection +cluster.
+                        x-kubernetes-validations:
+                          - rule: "!self.matches('(^|[[:space:]])[<>#!]')"
+                            message: must hold no password; passwordSecret gives it
+                      overlapSeconds:
+                        type: integer
+                        minimum: 0
+                        format: int32
+                        description: How long the old password still works after a change. Absent means auth.overlapSeconds.
+                    required:
+                      - name
+                      - passwordSecret
+                      - rules
+                  description: ACL users. A change restarts nothing.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - name
+                tls:
+                  type: object
+                  properties:
+                    secretName:
+                      type: string
+                      description: A Secret in this namespace with tls.crt, tls.key and ca.crt. Absent means that Keelson issues a certificate.
+                    clientCertificates:
+                      type: boolean
+                      description: True admits only clients with a certificate from an authority in ca.crt.
+                  description: Encrypts all traffic, on the same port. Turning it on or off replaces the pods, and keeps the keys.
+                externalAccess:
+                  type: object
+                  properties:
+                    type:
+                      type: string
+                      enum:
+                        - NodePort
+                        - LoadBalancer
+                      description: Of those Services. Absent means NodePort.
+                    host:
+                      type: string
+                      maxLength: 253
+                      description: "For NodePort: a name or IPv4 address that leads to any node. Absent means the address of each pod's node."
+                      pattern: ^[A-Za-z0-9.-]+$
+                    annotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                      description: For those Services, such as a load balancer's settings.
+                    loadBalancerSourceRanges:
+                      type: array
+                      items:
+                        type: string
+                      description: "For LoadBalancer: the clients' addresses, as CIDRs."
+                  description: Services for clients outside the Kubernetes cluster. It needs auth.secret or users.
+                backups:
+                  type: object
+                  properties:
+                    s3:
+                      type: object
+                      properties:
+                        bucket:
+                          type: string
+                          minLength: 1
+                          description: The bucket, which must exist.
+                        secret:
+                          type: string
+                          minLength: 1
+                          description: A Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and optionally AWS_SESSION_TOKEN and ca.crt.
+                        endpoint:
+                          type: string
+                          description: The URL of an S3-compatible server. Absent means Amazon S3.
+                          pattern: ^https?://[^@?#\s]+$
+                        region:
+                          type: string
+                          description: Absent means us-east-1.
+                        prefix:
+                          type: string
+                          description: The folder in the bucket under which new backups go.
+                      required:
+                        - bucket
+                        - secret
+                      description: The storage.
+                    schedule:
+                      type: string
+                      description: In cron's five fields and in UTC, such as 0 3 * * *. Absent means only on request.
+                    keep:
+                      type: integer
+                      minimum: 1
+                      format: int32
+                      description: How many complete scheduled backups stay. Absent means 7.
+                  required:
+                    - s3
+                  description: Where backups go, and when they are taken. A change restarts nothing.
+                restoreFrom:
+                  type: object
+                  properties:
+                    backup:
+                      type: string
+                      description: A RedkeyBackup in this namespace.
+                    s3:
+                      type: object
+                      properties:
+                        bucket:
+                          type: string
+                          minLength: 1
+                          description: The bucket, which must exist.
+                        secret:
+                          type: string
+                          minLength: 1
+                          description: A Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and optionally AWS_SESSION_TOKEN and ca.crt.
+                        endpoint:
+                          type: string
+                          description: The URL of an S3-compatible server. Absent means Amazon S3.
+                          pattern: ^https?://[^@?#\s]+$
+                        region:
+                          type: string
+                          description: Absent means us-east-1.
+                        prefix:
+                          type: string
+                          description: The folder in the bucket under which new backups go.
+                      required:
+                        - bucket
+                        - secret
+                      description: The storage.
+                    path:
+                      type: string
+                      description: The backup's folder in the bucket, as in its status.path.
+                  description: A backup that fills a new Redkey before clients can reach it. Give either backup, or s3 and path.
+                  x-kubernetes-validations:
+                    - rule: "has(self.backup) ? !has(self.s3) && !has(self.path) : has(self.s3) && has(self.path)"
+                      message: give either backup, or s3 and path
                 ephemeral:
                   default: true
                   x-kubernetes-validations:
@@ -338,7 +488,7 @@ spec:
                   description: Lines of redis.conf, which win over the built-in ones. Pods restart only for what a server cannot change live.
                 backup:
                   type: boolean
-                  description: Has no effect.
+                  description: Has no effect. See backups.
                 robin:
                   type: object
                   properties:
@@ -455,14 +605,17 @@ spec:
                   message: "either set storage together with ephemeral: false, or leave both out"
                   fieldPath: .storage
                 - rule: self.primaries < 2 || self.mode == 'cluster'
-                  message: must be 0 or 1 in standalone mode
+                  message: must be 0 or 1 in standalone mode and in replication mode
                   fieldPath: .primaries
-                - rule: self.replicasPerPrimary < 1 || self.mode == 'cluster'
+                - rule: self.replicasPerPrimary < 1 || self.mode != 'standalone'
                   message: must be 0 in standalone mode
                   fieldPath: .replicasPerPrimary
                 - rule: "!has(self.upgradeStrategy) || self.upgradeStrategy != 'Failover' || self.replicasPerPrimary > 0"
                   message: Failover needs replicasPerPrimary of at least 1
                   fieldPath: .upgradeStrategy
+                - rule: "!has(self.externalAccess) || (has(self.auth) && has(self.auth.secret) && self.auth.secret != '') || (has(self.users) && size(self.users) > 0)"
+                  message: needs auth.secret or users, or anyone who reaches the servers could read and delete the keys
+                  fieldPath: .externalAccess
             status:
               type: object
               properties:
@@ -488,7 +641,7 @@ spec:
                 replicas:
                   type: integer
                   format: int32
-                  description: How many primaries own slots; if standalone, how many pods are ready.
+                  description: How many primaries own slots; if it is no cluster, 1 while its server answers.
                 lastLoss:
                   type: object
                   properties:
@@ -503,6 +656,27 @@ spec:
                     - time
                     - message
                   description: The last time that keys were lost with their only copy.
+                restore:
+                  type: object
+                  properties:
+                    phase:
+                      type: string
+                      description: Copying, Verifying or Complete.
+                    from:
+                      type: string
+                      description: The backup's name, or its bucket and path.
+                    keys:
+                      type: integer
+                      format: int64
+                      description: How many keys have been restored.
+                    totalKeys:
+                      type: integer
+                      format: int64
+                      description: How many keys the backup has.
+                  required:
+                    - phase
+                    - from
+                  description: The restore that restoreFrom asks for. It happens once.
                 closedByDefault:
                   type: boolean
                   description: True if it gets a NetworkPolicy whenever it has no password.
@@ -544,6 +718,9 @@ spec:
                       version:
                         type: string
                         description: Its engine and version, such as Valkey 9.1.0.
+                      address:
+                        type: string
+                        description: "With externalAccess: where outside clients reach it, as host:port."
                       dataBytes:
                         type: integer
                         format: int64
@@ -555,6 +732,38 @@ spec:
                 slotsToMove:
                   type: integer
                   description: How many slots the operation has to move.
+                tls:
+                  type: object
+                  properties:
+                    notBefore:
+                      type: string
+                      description: When it became valid.
+                      format: date-time
+                    notAfter:
+                      type: string
+                      description: When it expires.
+                      format: date-time
+                    clientSecret:
+                      type: string
+                      description: "If Keelson issues it: the Secret for clients, with ca.crt."
+                  required:
+                    - notBefore
+                    - notAfter
+                  description: The certificate that the servers are given.
+                lastBackup:
+                  type: object
+                  properties:
+                    name:
+                      type: string
+                      description: Its RedkeyBackup.
+                    time:
+                      type: string
+                      description: When it began.
+                      format: date-time
+                  required:
+                    - name
+                    - time
+                  description: The newest backup that is complete and verified.
                 conditions:
                   type: array
                   items:

@@ -2,12 +2,16 @@
 
 import { hasCode } from "../../../kube/errors.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
+import { writeStatus } from "../../../runtime/status/status.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
+import { RedkeyBackup } from "../api/kind.ts";
+import { usersFingerprint } from "../decide/access/users.ts";
 import type { Action } from "../decide/common/decision.ts";
 import type { ActionHistory } from "../observe/observed.ts";
 import type { ClusterClient } from "../redis/cluster-client.ts";
 import type { Session } from "../redis/protocol/node-client.ts";
+import { issue } from "./issue.ts";
 import {
   applyObject,
   deleteObject,
@@ -18,12 +22,14 @@ import {
   rejectionIn,
   setCondition,
 } from "./kubernetes-writes.ts";
+import type { Transfers } from "./transfers.ts";
 
 export interface ActDependencies {
   readonly context: ReconcileContext;
   readonly clusterClient: ClusterClient;
   readonly session: Session;
   readonly history: ActionHistory;
+  readonly transfers: Transfers;
 }
 
 /** Failures that did not stop the remaining actions. */
@@ -56,7 +62,7 @@ export async function act(actions: readonly Action[], dependencies: ActDependenc
 }
 
 async function runAction(action: Exclude<Action, { do: "expand" }>, dependencies: ActDependencies): Promise<unknown> {
-  const { context, clusterClient, session, history } = dependencies;
+  const { context, clusterClient, session, history, transfers } = dependencies;
   switch (action.do) {
     case "apply":
       return applyObject(action, context, history);
@@ -76,6 +82,23 @@ async function runAction(action: Exclude<Action, { do: "expand" }>, dependencies
     case "serverStep":
       context.log.debug({ step: action.step.do, pod: action.step.pod.name }, "changing a server");
       return clusterClient.run(action.step, session);
+    case "setUsers": {
+      const { pod, users, removed } = action;
+      const digest = await clusterClient.setUsers(pod, users, removed, session);
+      return history.users.set(pod.server.runId, usersFingerprint(users, removed, digest));
+    }
+    case "issue":
+      return issue(action, context, history);
+    case "createBackup":
+      return context.client.create(RedkeyBackup, action.manifest as never);
+    case "setBackupStatus":
+      return writeStatus(context.client, action.backup, action.status);
+    case "startTransfer":
+      context.log.debug({ step: action.kind }, "starting a transfer");
+      if (action.record) await writeStatus(context.client, action.record.backup, action.record.status);
+      return transfers.start(action);
+    case "cancelTransfer":
+      return transfers.cancel();
     case "reload":
       return reload(action, dependencies);
     case "snapshot":

@@ -6,18 +6,23 @@ import { messageOf } from "../../../formats/text.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { StatefulSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
+import type { Watched } from "../../../runtime/controller/cache.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { patchConditions } from "../../../runtime/status/status.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { BlockedError } from "../api/blocked-error.ts";
 import type { Action, Apply } from "../decide/common/decision.ts";
-import { appliedFingerprint } from "../decide/kubernetes/apply.ts";
+import { appliedFingerprint, historyKeyOf } from "../decide/kubernetes/apply.ts";
 import { objectKinds } from "../observe/objects.ts";
 import type { ActionHistory } from "../observe/observed.ts";
-import type { PersistentVolumeClaim } from "../observe/watched.ts";
+import { type PersistentVolumeClaim, Services } from "../observe/watched.ts";
 import { inheritFields } from "./inherit-fields.ts";
 
 type Of<Name> = Extract<Action, { do: Name }>;
+
+function kindOf(key: Apply["key"]): Watched {
+  return key === "podService" ? Services : objectKinds[key].kind;
+}
 
 /** Fails with a conflict if the object has changed since it was read. */
 export async function applyObject(
@@ -25,19 +30,19 @@ export async function applyObject(
   { client }: ReconcileContext,
   history: ActionHistory,
 ): Promise<void> {
-  const { kind } = objectKinds[key];
+  const kind = kindOf(key);
   const resourceVersion =
     live && !controllerOf(live) ? await inheritFields(client, kind, live) : live?.metadata.resourceVersion;
   const guarded = { ...manifest, metadata: { ...(manifest.metadata as JsonObject), resourceVersion } };
   const result = await client.apply(kind, guarded as never, { force: true }).catch(asRejection);
-  history.applied.set(key, appliedFingerprint(result, manifest));
+  history.applied.set(historyKeyOf(result), appliedFingerprint(result, manifest));
 }
 
 export function dryRunApply(
   { key, manifest }: Pick<Apply, "key" | "manifest">,
   { client }: ReconcileContext,
 ): Promise<unknown> {
-  return client.apply(objectKinds[key].kind, manifest as never, { force: true, dryRun: true }).catch(asRejection);
+  return client.apply(kindOf(key), manifest as never, { force: true, dryRun: true }).catch(asRejection);
 }
 
 /** The API server runs admission before it checks the name, so a conflict means that the StatefulSet is allowed. */
@@ -63,11 +68,15 @@ export function setCondition(
 }
 
 export function deleteObject(
-  { object, propagation }: Omit<Of<"delete">, "do">,
+  { object, propagation, graceSeconds }: Omit<Of<"delete">, "do">,
   { client }: ReconcileContext,
 ): Promise<unknown> {
   const preconditions = { uid: object.metadata.uid };
-  return client.delete(object, object.metadata, { propagationPolicy: propagation ?? "Background", preconditions });
+  return client.delete(object, object.metadata, {
+    propagationPolicy: propagation ?? "Background",
+    preconditions,
+    gracePeriodSeconds: graceSeconds,
+  });
 }
 
 /** Resolves to the reason if the PVC cannot grow. It does not throw, since `storage` cannot be lowered again. */

@@ -4,6 +4,7 @@ import { hasCode, ignoring } from "../../../kube/errors.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { writeStatus } from "../../../runtime/status/status.ts";
+import type { RestoreStatus } from "../api/backup-schema.ts";
 import type { BlockedReason } from "../api/blocked-error.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "../api/kind.ts";
 import { activeRevision, obsoleteRevisions, type Revision } from "../api/revision.ts";
@@ -80,6 +81,7 @@ export class RevisionStore {
         const next = {
           ...emptyStatus,
           ...revision.status,
+          ...(phase === "InProgress" && { tls: this.redkey.status?.tls, lastBackup: this.redkey.status?.lastBackup }),
           nodes,
           configPhase: phase,
           observedGeneration: revision.metadata.generation,
@@ -92,7 +94,7 @@ export class RevisionStore {
   /** `failure`: why the reconcile broke off. */
   async writeStatus(failure?: BlockedReason): Promise<void> {
     const status = redkeyStatusOf(this.redkey, this.revisions, Date.now(), failure);
-    this.#metrics.observe(this.redkey.metadata, status, activeRevision(this.revisions), Date.now());
+    this.#metrics.observe(this.redkey, status, activeRevision(this.revisions), Date.now());
     await this.#metrics.inStage("aggregate_status", this.#replaceStatus(status).catch(ignoring(404)));
   }
 
@@ -102,6 +104,11 @@ export class RevisionStore {
     this.#context.recordEvent({ type: "Warning", reason: "ShardLost", message, once: message });
     this.#context.log.warn({ reason: "ShardLost", error: message }, "keys are lost");
     await this.#replaceStatus({ ...status, lastLoss: { time: timestamp(Date.now()), message } });
+  }
+
+  async recordRestore(restore: RestoreStatus | null): Promise<void> {
+    const { status = { phase: "Configuring", nodes: {} } } = this.redkey;
+    await this.#replaceStatus({ ...status, restore: restore ?? undefined });
   }
 
   /** Fails if the revision has changed since it was read, so a user's `Maintenance` is never overwritten. */

@@ -14,3 +14,13 @@ export class BlockedError extends Error {
     this.reason = reason;
   }
 }
+
+/** For work that can do without a stored object. The decision reports one in an unknown format. */
+export function unlessUnknownFormat<T>(read: () => T): T | undefined {
+  try {
+    return read();
+  } catch (error) {
+    if (error instanceof BlockedError && error.reason === "UnknownFormat") return undefined;
+    throw error;
+  }
+}

@@ -6,6 +6,28 @@ import { validationRules } from "../../../kube/objects/custom-kind.ts";
 
 export const immutable = validationRules({ rule: "oldSelf == self", message: "cannot change once the Redkey exists" });
 
+export const onlyBecomesReplication = validationRules({
+  rule: "oldSelf == self || (oldSelf == 'standalone' && self == 'replication')",
+  message: "cannot change once the Redkey exists, except from standalone to replication",
+});
+
+export const backupIsImmutable = validationRules({ rule: "oldSelf == self", message: "cannot change; create another" });
+
+export const isNotDefaultUser = validationRules({
+  rule: "self != 'default'",
+  message: "must not be default, which Keelson and the replicas use; set auth.secret instead",
+});
+
+export const holdsNoPassword = validationRules({
+  rule: "!self.matches('(^|[[:space:]])[<>#!]')",
+  message: "must hold no password; passwordSecret gives it",
+});
+
+export const namesOneBackup = validationRules({
+  rule: "has(self.backup) ? !has(self.s3) && !has(self.path) : has(self.s3) && has(self.path)",
+  message: "give either backup, or s3 and path",
+});
+
 // No PVC can have been created from an invalid quantity, so any size may replace one.
 export const neverShrinks = validationRules({
   rule: "oldSelf == self || (isQuantity(self) && (!isQuantity(oldSelf) || !quantity(self).isLessThan(quantity(oldSelf))))",
@@ -20,11 +42,11 @@ export const consistentFields = validationRules(
   },
   {
     rule: "self.primaries < 2 || self.mode == 'cluster'",
-    message: "must be 0 or 1 in standalone mode",
+    message: "must be 0 or 1 in standalone mode and in replication mode",
     fieldPath: ".primaries",
   },
   {
-    rule: "self.replicasPerPrimary < 1 || self.mode == 'cluster'",
+    rule: "self.replicasPerPrimary < 1 || self.mode != 'standalone'",
     message: "must be 0 in standalone mode",
     fieldPath: ".replicasPerPrimary",
   },
@@ -32,6 +54,11 @@ export const consistentFields = validationRules(
     rule: "!has(self.upgradeStrategy) || self.upgradeStrategy != 'Failover' || self.replicasPerPrimary > 0",
     message: "Failover needs replicasPerPrimary of at least 1",
     fieldPath: ".upgradeStrategy",
+  },
+  {
+    rule: "!has(self.externalAccess) || (has(self.auth) && has(self.auth.secret) && self.auth.secret != '') || (has(self.users) && size(self.users) > 0)",
+    message: "needs auth.secret or users, or anyone who reaches the servers could read and delete the keys",
+    fieldPath: ".externalAccess",
   },
 );
 

@@ -1,7 +1,8 @@
-/** The two CustomResourceDefinitions: their schemas, short names and printer columns. */
+/** The CustomResourceDefinitions: their schemas, short names and printer columns. */
 
-import type { CustomKind } from "../../../kube/objects/custom-kind.ts";
-import { clusterLabel, Redkey, RedkeyConfig } from "./kind.ts";
+import { type CustomKind, column } from "../../../kube/objects/custom-kind.ts";
+import { backupSchema } from "./backup-schema.ts";
+import { clusterLabel, Redkey, RedkeyBackup, RedkeyConfig } from "./kind.ts";
 import { redkeySchema, revisionSchema } from "./schema.ts";
 
 const progress = [
@@ -25,6 +26,20 @@ export const redkeyKind: CustomKind = {
     { name: "DeletePVC", type: "boolean", jsonPath: ".spec.deletePVC", priority: 1 },
     { name: "Phase", type: "string", jsonPath: ".status.phase" },
     ...progress.map((column) => ({ ...column, priority: 1 })),
+  ],
+};
+
+export const redkeyBackupKind: CustomKind = {
+  resource: RedkeyBackup,
+  schema: backupSchema,
+  names: { shortNames: ["rkb"] },
+  columns: [
+    { name: "Redkey", type: "string", jsonPath: ".spec.redkey" },
+    { name: "Phase", type: "string", jsonPath: ".status.phase" },
+    { name: "Keys", type: "integer", jsonPath: ".status.keys" },
+    { name: "Path", type: "string", jsonPath: ".status.path", priority: 1 },
+    column.message,
+    column.age,
   ],
 };
 

@@ -1,4 +1,5 @@
 import type { Resource } from "../../../kube/objects/object.ts";
+import type { RedkeyBackupObject } from "./backup-schema.ts";
 import type { RedkeyConfigObject, RedkeyObject } from "./schema.ts";
 
 const group = "redkey.inditex.dev";
@@ -13,6 +14,14 @@ export const RedkeyConfig: Resource<RedkeyConfig> = {
   apiVersion,
   kind: "RedkeyConfig",
   plural: "redkeyconfigs",
+  namespaced: true,
+};
+
+export type RedkeyBackup = RedkeyBackupObject;
+export const RedkeyBackup: Resource<RedkeyBackup> = {
+  apiVersion: "keelson.dev/v1alpha1",
+  kind: "RedkeyBackup",
+  plural: "redkeybackups",
   namespaced: true,
 };
 

@@ -11,11 +11,23 @@ export const authVolume = "auth-conf";
 export const authKey = "auth.conf";
 export const dataFolder = "/data";
 export const dataVolume = "data";
+export const tlsFolder = "/keelson/tls";
+export const tlsVolume = "keelson-tls";
+/** Holds a file for each pod, with the addresses that its server announces. */
+export const announceFolder = "/keelson/announce";
+export const announceVolume = "keelson-announce";
+export const podNameVariable = "KEELSON_POD";
 export const scratchFolder = "/tmp";
 
 export const authSuffix = "-auth-conf";
 export const robinSuffix = "-robin";
 export const pdbSuffix = "-pdb";
+export const readSuffix = "-read";
+export const externalSuffix = "-ext";
+export const peerSuffix = "-peer";
+export const tlsSuffix = "-tls-conf";
+export const issuerSuffix = "-tls-issuer";
+export const clientSuffix = "-tls-client";
 
 export function authSecretName(name: string): string {
   return `${name}${authSuffix}`;
@@ -44,3 +56,19 @@ export const evictionRequestedAnnotation = "keelson.dev/eviction-requested";
 
 /** On a server's pod whose keys are safe elsewhere. The Redkey's PodDisruptionBudget lets only these pods go. */
 export const evictableLabel = "keelson.dev/evictable";
+/** On a pod: changes with the files that it mounts. Any change to a pod makes its kubelet refresh them at once. */
+export const filesAnnotation = "keelson.dev/files";
+/** In replication mode, on a replica that has every write but the last few. The Service NAME-read selects `readable`. */
+export const replicaLabel = "keelson.dev/replica";
+/** In replication mode, on the Service: when it was last pointed at another pod, as an RFC 3339 time. */
+export const switchedAnnotation = "keelson.dev/switched";
+/** No pod has this label. The Services select it until a restore is complete. */
+export const restoredLabel = "keelson.dev/restored";
+/** On a RedkeyBackup: the UID of the Redkey whose schedule made it, and whose retention may remove it. */
+export const scheduledByLabel = "keelson.dev/scheduled-by";
+/** In replication mode, on the PVC of pod 0: the pod that was the primary last, and so has the newest keys. */
+export const primaryAnnotation = "keelson.dev/primary";
+
+export function ordinalOf(name: string): number {
+  return Number(name.slice(name.lastIndexOf("-") + 1));
+}

@@ -22,5 +22,11 @@ export const requiredRules: readonly RbacRule[] = [
   { group: "", resource: "persistentvolumeclaims", verbs: [...read, "patch", "delete"] },
 ];
 
+/** Without these, only backups are off. */
+export const backupRules: readonly RbacRule[] = [
+  { group: "keelson.dev", resource: "redkeybackups", verbs: [...read, "create", "delete"] },
+  { group: "keelson.dev", resource: "redkeybackups/status", verbs: ["patch"] },
+];
+
 /** Optional and cluster-wide. Watching cordoned nodes reveals a drain even without the eviction webhook. */
 export const nodeRules: readonly RbacRule[] = [{ group: "", resource: "nodes", verbs: ["list", "watch"] }];

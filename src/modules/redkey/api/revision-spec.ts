@@ -26,3 +26,7 @@ export function revisionSpecOf(spec: RedkeySpec, sequence: number): RevisionSpec
 export function isEphemeral({ ephemeral, storage }: RevisionSpec): boolean {
   return ephemeral ?? !storage;
 }
+
+export function podCountOf({ primaries, replicasPerPrimary = 0 }: RevisionSpec): number {
+  return primaries * (1 + replicasPerPrimary);
+}

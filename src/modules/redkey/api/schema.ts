@@ -2,7 +2,13 @@ import * as z from "zod/mini";
 import type { Json, JsonObject } from "../../../formats/json.ts";
 import { anyObject, described, optional } from "../../../kube/objects/custom-kind.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
-import { consistentFields, immutable, neverShrinks, scalesFromZeroToLastSize } from "./cel-rules.ts";
+import {
+  consistentFields,
+  immutable,
+  neverShrinks,
+  onlyBecomesReplication,
+  scalesFromZeroToLastSize,
+} from "./cel-rules.ts";
 import { specDefaults } from "./defaults.ts";
 import { confLines, resources, settings, tuning } from "./settings.ts";
 import { redkeyStatus, revisionStatus } from "./status.ts";
@@ -17,7 +23,7 @@ const spec = z.strictObject({
   ...settings,
   primaries: settings.primaries.check(notNegative),
   replicasPerPrimary: defaulted(settings.replicasPerPrimary.check(notNegative), specDefaults.replicasPerPrimary),
-  mode: defaulted(settings.mode, specDefaults.mode, immutable),
+  mode: defaulted(settings.mode, specDefaults.mode, onlyBecomesReplication),
   ephemeral: defaulted(settings.ephemeral, specDefaults.ephemeral, immutable),
   storage: settings.storage.check(z.meta(neverShrinks)),
   storageClassName: defaulted(settings.storageClassName, specDefaults.storageClassName, immutable),
@@ -30,7 +36,7 @@ const spec = z.strictObject({
   purgeKeysOnRebalance: defaulted(settings.purgeKeysOnRebalance, specDefaults.purgeKeysOnRebalance),
   skipIfSuperseded: defaulted(settings.skipIfSuperseded, specDefaults.skipIfSuperseded),
   config: confLines,
-  backup: optional("Has no effect.", z.boolean()),
+  backup: optional("Has no effect. See backups.", z.boolean()),
   robin: optional(
     "The operator runs no agent beside the cluster, so only config has an effect.",
     z.strictObject({
@@ -54,7 +60,7 @@ const revisionSpec = z.strictObject({
 
 // Redkey Operator's CRDs admit an object with no spec, so one may be stored already.
 export const redkeySchema = described(
-  "A Redis or Valkey cluster, or a single server.",
+  "A Redis or Valkey cluster, a primary with replicas, or a single server.",
   z.strictObject({
     spec: optional("What it should be.", spec, consistentFields),
     status: optional("How it stands.", redkeyStatus),

@@ -1,6 +1,9 @@
 /** The spec fields that Redkey and RedkeyConfig share. Each kind adds its own defaults and rules in schema.ts. */
+
 import * as z from "zod/mini";
 import { anyObject, described, int32, intOrString, optional, textMap } from "../../../kube/objects/custom-kind.ts";
+import { externalAccess, tls, users } from "./access-settings.ts";
+import { backups, restoreFrom } from "./backup-schema.ts";
 
 const quantity = intOrString.check(
   z.meta({ pattern: "^[+-]?([0-9]+[.]?[0-9]*|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9.]+)?$" }),
@@ -75,7 +78,10 @@ const networkPeer = z.strictObject({
 export const settings = {
   primaries: described("How many shards share the slots. 0 removes the servers.", int32),
   replicasPerPrimary: optional("How many replicas follow each primary.", int32),
-  mode: optional("A sharded cluster, or one plain server. Cannot change.", z.enum(["cluster", "standalone"])),
+  mode: optional(
+    "A sharded cluster, one plain server, or one primary with replicas. Only standalone can change, to replication.",
+    z.enum(["cluster", "standalone", "replication"]),
+  ),
   image: optional("A Redis or Valkey image. Absent means the operator's default.", z.string()),
   version: optional("Any text. A change restarts the pods.", z.string()),
   resources: optional("Of the server's container. maxmemory is derived from its memory limit.", resources),
@@ -89,6 +95,11 @@ export const settings = {
       ),
     }),
   ),
+  users,
+  tls,
+  externalAccess,
+  backups,
+  restoreFrom,
   ephemeral: optional("True keeps data in memory only; false needs storage. Cannot change.", z.boolean()),
   storage: optional("The size of each pod's volume, such as 1Gi. It may grow but not shrink.", z.string()),
   storageClassName: optional("Of the volumes. Empty means the default class. Cannot change.", z.string()),

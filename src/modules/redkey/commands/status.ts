@@ -1,13 +1,12 @@
 /** The logic of `keelson redkey status`. */
 
-import { Informers } from "../../../kube/cache/informers.ts";
 import type { Client } from "../../../kube/client/client.ts";
-import type { ObjectRef } from "../../../kube/objects/object.ts";
-import { keyOf } from "../../../kube/objects/object.ts";
+import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
 import { Redkey } from "../api/kind.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
 import { countSlots, parseRanges } from "../topology/model/slots.ts";
 import { slotCount } from "../topology/model/types.ts";
+import { watchObject } from "./watch-object.ts";
 
 export interface StatusSummary extends ReturnType<typeof slotMapOf> {
   readonly status: RedkeyStatus;
@@ -25,21 +24,7 @@ export async function reportStatus(
   const redkey = await client.get(Redkey, ref);
   if (redkey === undefined) throw new Error(`there is no Redkey ${keyOf(ref)}`);
   if (!watch) return report(summaryOf(redkey));
-  await new Promise<void>((resolve, reject) => {
-    const informers = new Informers(client, { onListenerError: reject });
-    const onChange = ({ type, object }: { type: string; object: Redkey }): void => {
-      if (type === "deleted") {
-        informers.stop();
-        resolve();
-      } else report(summaryOf(object));
-    };
-    const onState = (): void => {
-      if (informer.problem === undefined || informer.problem.reason === "ApiUnavailable") return;
-      informers.stop();
-      reject(informer.problem);
-    };
-    const { informer } = informers.subscribe({ ...Redkey, ...ref }, { onChange, onState });
-  });
+  await watchObject(client, Redkey, ref, undefined, (object) => void report(summaryOf(object)));
 }
 
 function summaryOf({ status }: Redkey): StatusSummary | undefined {

@@ -19,6 +19,8 @@ import type { OperatorEnvironment } from "../manifests/pod-template.ts";
 import type { RedkeyMetrics } from "../metrics/metrics.ts";
 import { objectKinds } from "../observe/objects.ts";
 import {
+  Backups,
+  backedUpRedkeyOf,
   byNode,
   CordonedNodes,
   PersistentVolumeClaims,
@@ -38,6 +40,7 @@ export function redkeyController(
   metrics: RedkeyMetrics,
 ): Controller {
   let isOpenShift: boolean | undefined;
+  const runningTransfers = new Set<AbortController>();
   const forget = (ref: ObjectRef): void => {
     void reconcilers.get(keyOf(ref))?.closeAfterDeletion();
     reconcilers.delete(keyOf(ref));
@@ -63,7 +66,8 @@ export function redkeyController(
     const { redkey, revisions } = store;
     const active = activeRevision(revisions);
     if (active === undefined) return Number.POSITIVE_INFINITY;
-    const reconciler = reconcilers.get(keyOf(redkey.metadata)) ?? new Reconciler(redkey, context, metrics);
+    const reconciler =
+      reconcilers.get(keyOf(redkey.metadata)) ?? new Reconciler(redkey, context, metrics, runningTransfers);
     reconcilers.set(keyOf(redkey.metadata), reconciler);
     isOpenShift ??= (await context.client.discovery.versionsOf("security.openshift.io")).length > 0;
     const subject = { redkey, revisions, active, isPaused, environment: { ...settings, isOpenShift } };
@@ -73,10 +77,11 @@ export function redkeyController(
   return defineController({
     name: "redkey",
     for: Redkey,
-    owns: [Revisions, Robins, ...Object.values(objectKinds).map(({ kind }) => kind)],
+    owns: [Revisions, Robins, ...new Set(Object.values(objectKinds).map(({ kind }) => kind))],
     watches: [
       related(Pods, (pod) => [redkeyOf(pod)]),
       related(PersistentVolumeClaims, (pvc) => [redkeyOf(pvc)]),
+      related(Backups, (backup) => [backedUpRedkeyOf(backup)]),
       related(CordonedNodes, ({ metadata }, cache) => cache.byIndex(Pods, byNode, metadata.name).map(redkeyOf)),
     ],
     // High, because each unreachable cluster blocks a worker until its connections time out.

@@ -1,10 +1,12 @@
 import { hashJson } from "../../../formats/hash.ts";
+import { isDnsSubdomain } from "../../../formats/names.ts";
 import { hasCode } from "../../../kube/errors.ts";
-import { Pod } from "../../../kube/objects/kinds.ts";
+import { Pod, Secret } from "../../../kube/objects/kinds.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import { type ActDependencies, act } from "../act/act.ts";
 import type { RevisionStore } from "../act/revision-store.ts";
+import { Transfers } from "../act/transfers.ts";
 import { BlockedError } from "../api/blocked-error.ts";
 import type { Redkey } from "../api/kind.ts";
 import { timingsOf } from "../api/timings.ts";
@@ -16,6 +18,7 @@ import type { RedkeyMetrics } from "../metrics/metrics.ts";
 import { observe, type Subject } from "../observe/observe.ts";
 import { emptyHistory, type Observed } from "../observe/observed.ts";
 import { ClusterClient } from "../redis/cluster-client.ts";
+import type { Session } from "../redis/protocol/node-client.ts";
 import { recordStatusEvents } from "../status/events.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
 import { healthReportOf } from "../status/server-conditions.ts";
@@ -38,7 +41,10 @@ export class Reconciler {
   readonly uid: string;
   readonly #clusterClient: ClusterClient;
   readonly #collector: Collector;
+  readonly #transfers: Transfers;
   #context: ReconcileContext;
+  /** The last one, so that a long transfer makes new connections with the present password and certificate. */
+  #session: Session | undefined;
   #history = { revisionUid: "", ...emptyHistory() };
   #progress = { fingerprint: "", sinceMs: 0 };
   #lastActions = "";
@@ -46,7 +52,7 @@ export class Reconciler {
   #wasRejected = false;
   #clearStopMarks: (() => Promise<unknown>) | undefined;
 
-  constructor({ metadata }: Redkey, context: ReconcileContext, metrics: RedkeyMetrics) {
+  constructor({ metadata }: Redkey, context: ReconcileContext, metrics: RedkeyMetrics, running: Set<AbortController>) {
     const { uid, namespace } = metadata;
     this.uid = uid;
     this.#context = context;
@@ -59,9 +65,17 @@ export class Reconciler {
         if (pod?.metadata.uid !== podUid || pod.status?.podIP !== ip) throw new Error(`pod ${name} has been replaced`);
       },
     });
+    this.#transfers = new Transfers(running, (signal) => ({
+      connect: (pod) => this.#clusterClient.dedicatedClient(pod, { ...(this.#session as Session), signal }),
+      readSecret: async (name) =>
+        isDnsSubdomain(name) ? this.#context.client.get(Secret, { namespace, name }) : undefined,
+      beforeWrite: () => this.#context.assertLeading(),
+      onEnd: () => this.#context.wake(),
+    }));
   }
 
   close(): void {
+    this.#transfers.cancel();
     this.#clusterClient.close();
     this.#collector.removeSeries();
   }
@@ -70,6 +84,7 @@ export class Reconciler {
   async closeAfterDeletion(): Promise<void> {
     // First, since a new Redkey of this name may publish its series while the stop marks are being cleared.
     this.#collector.removeSeries();
+    this.#transfers.cancel();
     await this.#clearStopMarks?.().catch(() => undefined);
     this.#clusterClient.close();
   }
@@ -80,13 +95,16 @@ export class Reconciler {
     this.#context = context;
     if (this.#history.revisionUid !== active.metadata.uid)
       this.#history = { revisionUid: active.metadata.uid, ...emptyHistory() };
-    const [clusterClient, history] = [this.#clusterClient, this.#history];
-    const { observed: fresh, session } = await observe({ ...subject, history }, clusterClient, context);
+    const [clusterClient, history, transfers] = [this.#clusterClient, this.#history, this.#transfers];
+    const memory = { history, transfer: transfers.current, isTransferLimitReached: transfers.isLimitReached };
+    const { observed: fresh, session } = await observe({ ...subject, ...memory }, clusterClient, context);
+    this.#session = session;
     const observed = { ...fresh, unchangedMs: this.#unchangedMs(fresh) };
 
     const planned = decide(observed);
     if (planned.loss !== undefined) await store.recordLoss(planned.loss);
-    const dependencies = { context, clusterClient, session, history };
+    if (planned.restore !== undefined) await store.recordRestore(planned.restore);
+    const dependencies = { context, clusterClient, session, history, transfers };
     this.#clearStopMarks = () => act(optional(clearStopMarks(observed)), dependencies);
     const { decision, cannotExpand } = await this.#carryOut(observed, planned, dependencies);
 
@@ -104,12 +122,14 @@ export class Reconciler {
     if (decision.is === "done" && !observed.pods.some(({ isBeingDrained }) => isBeingDrained))
       this.#progress.fingerprint = "";
 
-    const actions = decision.actions.map((action) => ("step" in action ? action.step.do : action.do)).join();
+    const actions = decision.actions
+      .map((action) => (action.do === "clusterStep" || action.do === "serverStep" ? action.step.do : action.do))
+      .join();
     const isRepeat = actions === this.#lastActions && observed.unchangedMs > 0;
     this.#lastActions = actions;
-    const overlapMs = (decision.overlapEndsMs ?? Number.POSITIVE_INFINITY) - Date.now() + 1;
+    const dueInMs = (decision.dueMs ?? Number.POSITIVE_INFINITY) - Date.now() + 1;
     const delayMs = requeueDelayMs(timingsOf(active.spec), observed, decision, isRepeat);
-    return Math.max(0, Math.min(delayMs, overlapMs, this.#collector.dueInMs));
+    return Math.max(0, Math.min(delayMs, dueInMs, this.#collector.dueInMs));
   }
 
   /** Runs the actions. Resolves to the decision to report, which differs from `decision` if an action failed. */
@@ -143,7 +163,7 @@ export class Reconciler {
     }
   }
 
-  #unchangedMs({ active, isPaused, pods }: Observed): number {
+  #unchangedMs({ active, isPaused, pods, transfer }: Observed): number {
     const servers = pods.map(({ uid, node, server, isBeingDrained, evictableSinceMs }) => [
       server && uid,
       node?.members.length,
@@ -153,7 +173,10 @@ export class Reconciler {
       isBeingDrained,
       evictableSinceMs,
     ]);
-    const fingerprint = hashJson([active.metadata.uid, isPaused, servers], 16);
+    const fingerprint = hashJson(
+      [active.metadata.uid, isPaused, servers, transfer?.endedMs ? null : transfer?.progress],
+      16,
+    );
     const nowMs = performance.now();
     if (fingerprint !== this.#progress.fingerprint) this.#progress = { fingerprint, sinceMs: nowMs };
     return nowMs - this.#progress.sinceMs;

@@ -1,9 +1,16 @@
 /** Decides the next step for a Redkey. It does no I/O and reads no clock. The operator and the preview both call it. */
-import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
+import { BlockedError, type BlockedReason, unlessUnknownFormat } from "../api/blocked-error.ts";
 import type { Observed } from "../observe/observed.ts";
+import { announceUpkeep } from "./access/announce.ts";
+import { externalUpkeep } from "./access/external-services.ts";
+import { issuerUpkeep } from "./access/issuer.ts";
+import { tlsUpkeep } from "./access/tls.ts";
+import { awaitBackup, backupUpkeep, holdForBackup } from "./backups/backups.ts";
 import { currentStage, type Decision, finished, optional } from "./common/decision.ts";
+import { type Upkeep, withUpkeep } from "./common/upkeep.ts";
 import { ensurePdb } from "./kubernetes/owned-objects.ts";
 import { updatePvcMetadata } from "./kubernetes/pvcs.ts";
+import { refreshMounts } from "./kubernetes/secrets.ts";
 import { podsSafeToRemove, withEvictions } from "./pods/evictions.ts";
 import { updateReadiness } from "./pods/readiness.ts";
 import { annotateTemplateHashes } from "./pods/stateful-set.ts";
@@ -16,13 +23,19 @@ import { lossInRestart } from "./servers/data-loss.ts";
 
 /** `rejection`: why the API server or a Redis server just rejected an action of the previous decision. */
 export function decide(observed: Observed, rejection?: BlockedReason): Decision {
-  const planned = observed.isPaused ? decideWhilePaused(observed) : decideRevision(observed, rejection);
+  const backups = backupUpkeep(observed);
+  const own = observed.isPaused ? decideWhilePaused(observed) : decideRevision(observed, rejection, backups.running);
+  const planned = withUpkeep(observed, holdForBackup(observed, own, backups.running), [
+    ...accessUpkeep(observed),
+    backups,
+  ]);
   const safeToRemove = podsSafeToRemove(observed, planned);
   const decision = withEvictions(observed, planned, safeToRemove);
   const metadataUpdates = optional([
     ...updateReadiness(observed),
     ...updatePvcMetadata(observed),
     ...annotateTemplateHashes(observed),
+    ...refreshMounts(observed),
     ...updateStopMarks(observed, decision, safeToRemove),
   ]);
   return {
@@ -32,6 +45,11 @@ export function decide(observed: Observed, rejection?: BlockedReason): Decision 
   };
 }
 
+function accessUpkeep(observed: Observed): Upkeep[] {
+  const parts = observed.spec.primaries === 0 ? [] : [issuerUpkeep, tlsUpkeep, externalUpkeep, announceUpkeep];
+  return parts.flatMap((upkeep) => unlessUnknownFormat(() => upkeep(observed)) ?? []);
+}
+
 /** A pause stops changes to the servers. The status and the PodDisruptionBudget are still kept up to date. */
 function decideWhilePaused(observed: Observed): Decision {
   const { is, reason, message, loss } = repair(observed);
@@ -39,11 +57,17 @@ function decideWhilePaused(observed: Observed): Decision {
   return { is: is === "done" ? is : "waiting", ...currentStage(observed), reason, message, loss, actions };
 }
 
-function decideRevision(observed: Observed, rejection: BlockedReason | undefined): Decision {
+/** `backup`: the one that is being taken, for which a new revision waits. */
+function decideRevision(
+  observed: Observed,
+  rejection: BlockedReason | undefined,
+  backup: string | undefined,
+): Decision {
   if (rejection !== undefined) return decideWhileBlocked(observed, rejection);
   try {
-    if (observed.spec.primaries === 0) return scaleToZero(observed);
-    const decision = checkRevision(observed) ?? advance(observed);
+    const isHeld = backup !== undefined && !observed.isApplied && observed.active.status?.status !== "Error";
+    if (observed.spec.primaries === 0 && !isHeld) return scaleToZero(observed);
+    const decision = isHeld ? awaitBackup(observed, backup) : (checkRevision(observed) ?? advance(observed));
     if (decision.is !== "waiting" || decision.isPlanned || decision.actions.length > 0) return decision;
     // While the revision waits, repairs go on: a drain must finish and a lost primary must be replaced.
     const { actions, loss, receivers } = repair(observed, { keepsSize: true });

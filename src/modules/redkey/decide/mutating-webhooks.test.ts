@@ -77,7 +77,7 @@ test("a PDB that a webhook has changed is not written again while the revision i
   const { pdb } = snapshot.objects;
   pdb.spec.maxUnavailable = 1;
   const [{ manifest }] = decide(observedFrom(snapshot)).actions;
-  snapshot.history.applied.set("pdb", appliedFingerprint(pdb, manifest));
+  snapshot.history.applied.set("PodDisruptionBudget db-pdb", appliedFingerprint(pdb, manifest));
 
   expect(decide(observedFrom(snapshot), { reason: "ObjectRejected", message: "" }).actions).toEqual([]);
 });

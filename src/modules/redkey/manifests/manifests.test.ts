@@ -2,8 +2,9 @@ import { describe, expect, test } from "vitest";
 import { deepFreeze } from "../../../formats/json.ts";
 import { clusterLabel, componentLabel, Redkey } from "../api/kind.ts";
 import { revisionSpecOf } from "../api/revision-spec.ts";
-import { configMapOf, pdbOf, serviceOf, statefulSetOf } from "./manifests.ts";
+import { configMapOf, pdbOf, statefulSetOf } from "./manifests.ts";
 import { podTemplateOf } from "./pod-template.ts";
+import { serviceOf } from "./services.ts";
 
 const { apiVersion, kind } = Redkey;
 const owner = {

@@ -5,7 +5,7 @@ import type { StatefulSet } from "../../../kube/objects/kinds.ts";
 import { controlledBy, type OwnerReference } from "../../../kube/objects/object.ts";
 import { specDefaults } from "../api/defaults.ts";
 import type { Redkey } from "../api/kind.ts";
-import { clientPort, confKey, dataVolume, evictableLabel, gossipPort, pdbName, podNameLabel } from "../api/names.ts";
+import { confKey, dataVolume, evictableLabel, pdbName } from "../api/names.ts";
 import { isEphemeral } from "../api/revision-spec.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { baseLabels, labelsAndAnnotations } from "./labels.ts";
@@ -92,38 +92,9 @@ function pvcTemplatesOf(
   return [ours, ...theirs];
 }
 
-/** For a standalone server it selects one pod, since a second one is only a copy. */
-export function serviceOf(owner: Redkey, spec: RevisionSpec, servingOrdinal = 0): JsonObject {
-  const { name } = owner.metadata;
-  const override = overrideOf(spec, "service");
-  const ports = [
-    { name: "client", port: clientPort, targetPort: clientPort, protocol: "TCP" },
-    { name: "gossip", port: gossipPort, targetPort: gossipPort, protocol: "TCP" },
-  ];
-  const merged = patchedSpec("service", { publishNotReadyAddresses: true, ports }, nodeAt(override, "spec").fields);
-  const extraPorts = itemsAt(merged, "ports")
-    .filter((given) => !ports.some((ours) => ours.port === given.port || ours.name === given.name))
-    .map((given) => ({ protocol: "TCP", ...without(given, "nodePort") }));
-  return {
-    apiVersion: "v1",
-    kind: "Service",
-    metadata: metadataOf(owner, spec, name, override),
-    spec: {
-      // A headless Service can have no other type and no address.
-      ...without(merged.fields, "type", "clusterIPs"),
-      clusterIP: "None",
-      selector: {
-        ...baseLabels(name),
-        ...(spec.mode === "standalone" && { [podNameLabel]: `${name}-${servingOrdinal}` }),
-      },
-      ports: [...ports, ...extraPorts],
-    },
-  };
-}
-
-export function configMapOf(owner: Redkey, spec: RevisionSpec, conf: string): JsonObject {
+export function configMapOf(owner: Redkey, spec: RevisionSpec, conf: string, podFiles: Labels = {}): JsonObject {
   const metadata = metadataOf(owner, spec, owner.metadata.name);
-  return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { [confKey]: conf } };
+  return { apiVersion: "v1", kind: "ConfigMap", metadata, data: { [confKey]: conf, ...podFiles } };
 }
 
 /** Refuses every eviction, also while the operator is down, except that of a pod with the `evictable` label. */

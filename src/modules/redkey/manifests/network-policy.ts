@@ -1,5 +1,6 @@
 import type { JsonObject } from "../../../formats/json.ts";
 import type { PodSpec } from "../../../kube/objects/kinds.ts";
+import { requiresPassword } from "../api/features.ts";
 import type { Redkey } from "../api/kind.ts";
 import { clientPort, gossipPort } from "../api/names.ts";
 import type { RevisionSpec } from "../api/schema.ts";
@@ -10,7 +11,7 @@ import type { OperatorEnvironment } from "./pod-template.ts";
 /** A Redkey created before the default policy existed gets none, unless its spec asks for one. */
 export function wantsNetworkPolicy(spec: RevisionSpec, isClosedByDefault: boolean): boolean {
   const { enabled, from } = spec.networkPolicy ?? {};
-  return enabled ?? (from !== undefined || (isClosedByDefault && !spec.auth?.secret));
+  return enabled ?? (from !== undefined || (isClosedByDefault && !requiresPassword(spec)));
 }
 
 /** A policy closes every port that it does not name, so the clients are also given those of sidecars. */

@@ -1,6 +1,10 @@
 /** A server's pod before any override. */
 import type { JsonObject } from "../../../formats/json.ts";
+import type { PodTemplate } from "../../../kube/objects/kinds.ts";
+import { announcesAddresses } from "../api/features.ts";
 import {
+  announceFolder,
+  announceVolume,
   authFolder,
   authKey,
   authSecretName,
@@ -12,6 +16,9 @@ import {
   dataVolume,
   gossipPort,
   serverContainer,
+  tlsFolder,
+  tlsSuffix,
+  tlsVolume,
 } from "../api/names.ts";
 import { isEphemeral } from "../api/revision-spec.ts";
 import type { RevisionSpec } from "../api/schema.ts";
@@ -20,11 +27,13 @@ import { baseLabels } from "./labels.ts";
 /** The user and group of the official Redis and Valkey images. */
 const serverUser = 999;
 
-export function defaultVolumes(name: string): JsonObject[] {
+export function defaultVolumes(name: string, spec: RevisionSpec): JsonObject[] {
   return [
     { name: "config", configMap: { name, items: [{ key: confKey, path: confKey }] } },
     // The Secret's other keys are for the operator alone.
     { name: authVolume, secret: { secretName: authSecretName(name), items: [{ key: authKey, path: authKey }] } },
+    ...(spec.tls ? [{ name: tlsVolume, secret: { secretName: `${name}${tlsSuffix}` } }] : []),
+    ...(announcesAddresses(spec) ? [{ name: announceVolume, configMap: { name } }] : []),
   ];
 }
 
@@ -33,7 +42,13 @@ export function defaultMounts(spec: RevisionSpec): JsonObject[] {
     { name: "config", mountPath: confFolder },
     { name: authVolume, mountPath: authFolder, readOnly: true },
     ...(isEphemeral(spec) ? [] : [{ name: dataVolume, mountPath: dataFolder }]),
+    ...(spec.tls ? [{ name: tlsVolume, mountPath: tlsFolder, readOnly: true }] : []),
+    ...(announcesAddresses(spec) ? [{ name: announceVolume, mountPath: announceFolder }] : []),
   ];
+}
+
+export function hasVolume({ spec }: Pick<PodTemplate, "spec">, volume: string): boolean {
+  return spec.volumes?.some(({ name }) => name === volume) === true;
 }
 
 export function defaultServerContainer(spec: RevisionSpec, image: string): JsonObject {

@@ -42,7 +42,7 @@ export function podTemplateOf(name: string, spec: RevisionSpec, environment: Ope
     ...(!("podAntiAffinity" in nodeAt(asked, "affinity").fields) && { affinity: hostAntiAffinity(name) }),
     ...(!("topologySpreadConstraints" in asked.fields) && { topologySpreadConstraints: zoneSpreadConstraints(name) }),
     containers: [server],
-    volumes: defaultVolumes(name),
+    volumes: defaultVolumes(name, spec),
   };
   const patch = { template: without(override.fields, "metadata") };
   const pod = nodeAt(patchedSpec("statefulSet", { template: { spec: fresh } }, patch), "template", "spec");
@@ -126,7 +126,7 @@ function withRequiredFields(pod: OverrideNode, fresh: JsonObject, name: string, 
   const needsScratch =
     nodeAt(server, "securityContext").fields.readOnlyRootFilesystem === true &&
     !mounts.some(({ mountPath }) => mountPath === scratchFolder);
-  const volumes = [...defaultVolumes(name), ...(needsScratch ? [{ name: scratchVolume, emptyDir: {} }] : [])];
+  const volumes = [...defaultVolumes(name, spec), ...(needsScratch ? [{ name: scratchVolume, emptyDir: {} }] : [])];
   const taken = [...volumes.map((volume) => volume.name), ...(isEphemeral(spec) ? [] : [dataVolume])];
   const keepsScratch = needsScratch || mounts.some(({ mountPath }) => mountPath === scratchFolder);
   const gates = itemsAt(pod, "readinessGates").filter(({ conditionType }) => conditionType !== servingCondition);

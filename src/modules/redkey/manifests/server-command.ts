@@ -1,6 +1,15 @@
 /** How the server's container is started. An override's own command is left as it is. */
 import { isList, type JsonObject } from "../../../formats/json.ts";
-import { confFolder, confKey, nextStartAnnotation, nextStartVariable, scratchFolder } from "../api/names.ts";
+import { announcesAddresses, isSharded } from "../api/features.ts";
+import {
+  announceFolder,
+  confFolder,
+  confKey,
+  nextStartAnnotation,
+  nextStartVariable,
+  podNameVariable,
+  scratchFolder,
+} from "../api/names.ts";
 import { isEphemeral } from "../api/revision-spec.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { valueIn } from "../redis-conf/change.ts";
@@ -15,15 +24,19 @@ export function withServerCommand(server: OverrideNode, spec: RevisionSpec, keep
   if (fields.command !== undefined) return fields;
   const conf = `${confFolder}/${confKey}`;
   // With its old nodes.conf, a server that has lost its keys would claim its slots again.
-  const needsNewFile = keepsScratch && isEphemeral(spec) && spec.mode !== "standalone";
+  const needsNewFile = keepsScratch && isEphemeral(spec) && isSharded(spec);
   const options = [
     ...(needsNewFile ? ["--cluster-config-file", `${scratchFolder}/nodes$(${nextStartVariable}).conf`] : []),
+    // A pattern, so that a pod with no file yet still starts.
+    ...(announcesAddresses(spec) ? ["--include", `${announceFolder}/$(${podNameVariable}).*`] : []),
     ...(isList(fields.args) ? fields.args : []),
   ];
-  const fieldRef = { fieldPath: `metadata.annotations['${nextStartAnnotation}']` };
-  const env = needsNewFile && {
-    env: [...itemsAt(server, "env"), { name: nextStartVariable, valueFrom: { fieldRef } }],
-  };
+  const variable = (name: string, fieldPath: string): JsonObject => ({ name, valueFrom: { fieldRef: { fieldPath } } });
+  const variables = [
+    ...(needsNewFile ? [variable(nextStartVariable, `metadata.annotations['${nextStartAnnotation}']`)] : []),
+    ...(announcesAddresses(spec) ? [variable(podNameVariable, "metadata.name")] : []),
+  ];
+  const env = variables.length > 0 && { env: [...itemsAt(server, "env"), ...variables] };
   // The official entrypoint loads Redis 8's modules, which fails if the config loads one too.
   const usesEntrypoint =
     officialRedis.test(String(fields.image)) && valueIn(spec.redisConfig ?? "", "loadmodule") === undefined;

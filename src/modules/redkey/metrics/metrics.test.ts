@@ -17,7 +17,7 @@ test("an operation is counted once, by how it ended", async () => {
   ];
   for (const [index, [phase, status, uid, configPhase]] of turns.entries()) {
     const active = { metadata: { uid, creationTimestamp: "1970-01-01T00:00:00Z" }, status: { configPhase } };
-    metrics.observe({ namespace: "a", name: "b" }, { phase, status }, active, index * 1000);
+    metrics.observe({ metadata: { namespace: "a", name: "b" } }, { phase, status }, active, index * 1000);
   }
   await expect(metrics.inStage("scale_to_zero", Promise.reject(new Error("no")))).rejects.toThrow("no");
 

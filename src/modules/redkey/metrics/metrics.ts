@@ -3,7 +3,9 @@
 import { Counter, Gauge, Histogram, type Registry } from "prom-client";
 import { hasCode } from "../../../kube/errors.ts";
 import { keyOf, type ObjectRef } from "../../../kube/objects/object.ts";
+import type { Redkey } from "../api/kind.ts";
 import { phaseOf, type Revision } from "../api/revision.ts";
+import { runsAround, scheduleProblem } from "../api/schedule.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
 import { blockedDrainReasons } from "../status/health.ts";
 import { ServerGauges } from "./server-gauges.ts";
@@ -14,6 +16,10 @@ interface State {
   readonly configPhase: string | undefined;
   readonly conditions: RedkeyStatus["conditions"];
   readonly lastLoss: RedkeyStatus["lastLoss"];
+  readonly tls: RedkeyStatus["tls"];
+  /** When the last good backup began or, with none, when the Redkey was created. Absent unless it has backups. */
+  readonly backedUpMs: number | undefined;
+  readonly schedule: string | undefined;
   readonly operation:
     | { readonly name: string; readonly revision: string | undefined; readonly sinceMs: number }
     | undefined;
@@ -88,6 +94,29 @@ export class RedkeyMetrics {
       [],
       ({ lastLoss }) => (lastLoss ? [[{}, Date.parse(lastLoss.time) / 1000]] : []),
     );
+    const unlabelled = (name: string, help: string, of: (state: State) => number | undefined): void =>
+      gaugeOf(name, help, [], (state) => [of(state) ?? []].flat().map((milliseconds) => [{}, milliseconds / 1000]));
+    unlabelled(
+      "redkey_certificate_expiry_timestamp_seconds",
+      "When the servers' certificate expires.",
+      ({ tls }) => tls && Date.parse(tls.notAfter),
+    );
+    unlabelled(
+      "redkey_certificate_lifetime_seconds",
+      "For how long the servers' certificate was issued.",
+      ({ tls }) => tls && Date.parse(tls.notAfter) - Date.parse(tls.notBefore),
+    );
+    unlabelled(
+      "redkey_backup_age_seconds",
+      "The age of the last good backup or, with none yet, of the Redkey.",
+      ({ backedUpMs }) => backedUpMs && Date.now() - backedUpMs,
+    );
+    unlabelled(
+      "redkey_backup_overdue_seconds",
+      "How long ago the first scheduled backup after the last good one was due, or 0.",
+      ({ backedUpMs, schedule }) =>
+        backedUpMs && schedule ? Math.max(0, Date.now() - runsAround(schedule, backedUpMs).nextMs) : undefined,
+    );
     perRedkey("redkey_phase", "1 for the phase that a Redkey is in.", "phase", ({ phase }) =>
       phases.map((one) => [one, one === phase]),
     );
@@ -110,12 +139,13 @@ export class RedkeyMetrics {
   }
 
   observe(
-    ref: ObjectRef,
-    { phase, status = "", conditions, lastLoss }: RedkeyStatus,
+    { metadata: ref, spec }: Redkey,
+    { phase, status = "", conditions, lastLoss, tls, lastBackup }: RedkeyStatus,
     active: Revision | undefined,
     nowMs: number,
   ): void {
     const before = this.#states.get(keyOf(ref));
+    const schedule = spec?.backups?.schedule;
     const revision = active?.metadata.uid;
     const running = before?.operation;
     const goesOn = running?.name === status && running.revision === revision;
@@ -134,6 +164,12 @@ export class RedkeyMetrics {
       phase,
       conditions,
       lastLoss,
+      tls,
+      backedUpMs:
+        (lastBackup ?? spec?.backups) && spec?.primaries
+          ? Date.parse(lastBackup?.time ?? ref.creationTimestamp)
+          : undefined,
+      schedule: schedule && !scheduleProblem(schedule) ? schedule : undefined,
       configPhase: active && phaseOf(active),
       operation: goesOn
         ? running

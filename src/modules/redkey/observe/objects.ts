@@ -1,12 +1,18 @@
 /** Reads the objects that have a Redkey's names. Those with another owner are listed as `foreign` and never changed. */
 
-import { isUtf8 } from "node:buffer";
-import type { Secret } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type KubeObject, type ObjectRef } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
-import type { BlockedReason } from "../api/blocked-error.ts";
+import { isSelfIssued, isSharded } from "../api/features.ts";
 import type { Redkey } from "../api/kind.ts";
-import { authSuffix, pdbSuffix } from "../api/names.ts";
+import {
+  authSuffix,
+  clientSuffix,
+  externalSuffix,
+  issuerSuffix,
+  pdbSuffix,
+  readSuffix,
+  tlsSuffix,
+} from "../api/names.ts";
 import { wantsNetworkPolicy } from "../manifests/network-policy.ts";
 import type { Objects, Snapshot } from "./observed.ts";
 import {
@@ -28,6 +34,11 @@ export const objectKinds: Readonly<Record<ObjectKey, { readonly kind: Watched; r
   secret: { kind: Secrets, suffix: authSuffix },
   pdb: { kind: PodDisruptionBudgets, suffix: pdbSuffix },
   networkPolicy: { kind: NetworkPolicies, suffix: "" },
+  readService: { kind: Services, suffix: readSuffix },
+  externalService: { kind: Services, suffix: externalSuffix },
+  tlsSecret: { kind: Secrets, suffix: tlsSuffix },
+  issuerSecret: { kind: Secrets, suffix: issuerSuffix },
+  clientSecret: { kind: Secrets, suffix: clientSuffix },
 };
 export const objectKeys = Object.keys(objectKinds) as ObjectKey[];
 
@@ -64,17 +75,9 @@ export function pvcsOf({ metadata }: Redkey, labelled: readonly PersistentVolume
 export function isWanted(key: ObjectKey, { redkey, active: { spec } }: Pick<Snapshot, "redkey" | "active">): boolean {
   if (spec.primaries === 0) return false;
   if (key === "pdb") return redkey.spec?.pdb?.enabled !== false;
+  if (key === "readService") return spec.mode === "replication";
+  if (key === "externalService") return spec.externalAccess !== undefined && !isSharded(spec);
+  if (key === "tlsSecret") return spec.tls !== undefined;
+  if (key === "issuerSecret" || key === "clientSecret") return isSelfIssued(spec);
   return key !== "networkPolicy" || wantsNetworkPolicy(spec, redkey.status?.closedByDefault === true);
-}
-
-/** The password in the Secret that `auth.secret` names. */
-export function passwordIn(name: string, secret: Secret | undefined): string | BlockedReason {
-  if (secret === undefined)
-    return { reason: "SecretNotFound", message: `there is no Secret ${name}, which auth.secret names` };
-  const bytes = Buffer.from(secret.data?.password ?? "", "base64");
-  if (bytes.length === 0)
-    return { reason: "SecretNotFound", message: `Secret ${name} has no key password, or it is empty` };
-  if (!isUtf8(bytes) || bytes.includes(0))
-    return { reason: "InvalidPassword", message: `the password in Secret ${name} is not text` };
-  return bytes.toString();
 }

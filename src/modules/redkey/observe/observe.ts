@@ -4,20 +4,38 @@ import { hasCause } from "../../../kube/errors.ts";
 import { ConfigMap, type Pod, Secret } from "../../../kube/objects/kinds.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
-import { BlockedError } from "../api/blocked-error.ts";
+import { unlessUnknownFormat } from "../api/blocked-error.ts";
 import { timingsOf } from "../api/timings.ts";
 import { storedPasswords } from "../manifests/auth-secret.ts";
 import { hasStopHook } from "../manifests/stop-hook.ts";
+import { storedTlsIn } from "../manifests/tls-secret.ts";
 import type { ClusterClient } from "../redis/cluster-client.ts";
 import type { Session } from "../redis/protocol/node-client.ts";
+import { restoreSourceOf } from "./backups.ts";
 import { readFailedCreate } from "./failed-create.ts";
 import { observedFrom } from "./from-snapshot.ts";
-import { isWanted, passwordIn, pvcsOf, readObjects } from "./objects.ts";
-import type { Objects, Observed, Snapshot } from "./observed.ts";
+import { isWanted, pvcsOf, readObjects } from "./objects.ts";
+import type { Observed, Snapshot } from "./observed.ts";
+import { wantedPassword, wantedUsers } from "./passwords.ts";
+import { readPodServices } from "./pod-services.ts";
 import { runningPods } from "./pods.ts";
-import { byRedkey, CordonedNodes, type PersistentVolumeClaim, PersistentVolumeClaims, Pods } from "./watched.ts";
+import { observeTls, transportsOf } from "./tls.ts";
+import {
+  Backups,
+  byBackedUpRedkey,
+  byRedkey,
+  CordonedNodes,
+  type PersistentVolumeClaim,
+  PersistentVolumeClaims,
+  Pods,
+  type Service,
+  Services,
+} from "./watched.ts";
 
-export type Subject = Pick<Snapshot, "redkey" | "revisions" | "active" | "isPaused" | "environment" | "history">;
+export type Subject = Pick<
+  Snapshot,
+  "redkey" | "revisions" | "active" | "isPaused" | "environment" | "history" | "transfer" | "isTransferLimitReached"
+>;
 
 const connectTimeoutMs = 2000;
 
@@ -33,12 +51,36 @@ export async function observe(
     redkey,
     async (kind, ref, key) => cache.get(kind, ref) ?? (isWanted(key, subject) ? client.get(kind, ref) : undefined),
   );
-  const password = await wantedPassword(subject, context);
-  const { commandTimeoutMs, meetWaitMs } = timingsOf(active.spec);
-  const passwords = passwordsToTry(password, found.objects);
-  const session = { connectTimeoutMs, commandTimeoutMs, meetWaitMs, passwords, signal };
+  const { objects } = found;
+  const { namespace } = redkey.metadata;
   const labelledPods = cache.byIndex<Pod>(Pods, byRedkey, keyOf(redkey.metadata));
-  const replies = await clusterClient.observe(runningPods(found.objects.statefulSet, labelledPods), session);
+  const podServices = await readPodServices(
+    { ...subject, objects, labelledPods },
+    cache.byIndex<Service>(Services, byRedkey, keyOf(redkey.metadata)),
+    (ref) => client.get(Services, ref),
+  );
+  const readSecret = async (name: string): Promise<Secret | undefined> =>
+    isDnsSubdomain(name) ? (await context.watch({ ...Secret, namespace, name })).get({ namespace, name }) : undefined;
+  const stored = unlessUnknownFormat(() => storedPasswords(objects));
+  const isExposed = objects.externalService !== undefined || podServices.size > 0;
+  const password = await wantedPassword(active.spec, stored?.current, isExposed, readSecret);
+  const users = await wantedUsers(active.spec, readSecret);
+  const tls = await observeTls(redkey, active.spec, objects, readSecret);
+  const { commandTimeoutMs, observeTimeoutMs, meetWaitMs } = timingsOf(active.spec);
+  const known = [password, stored?.current, ...(stored?.earlier ?? [])].filter((one) => typeof one === "string");
+  const passwords = [...new Set(known), undefined];
+  const transports = transportsOf(
+    redkey,
+    unlessUnknownFormat(() => storedTlsIn(objects.tlsSecret)),
+    tls.certificate,
+  );
+  const session = { connectTimeoutMs, commandTimeoutMs, meetWaitMs, passwords, transports, signal };
+  const replies = await clusterClient.observe(runningPods(objects.statefulSet, labelledPods), {
+    ...session,
+    commandTimeoutMs: observeTimeoutMs,
+  });
+  const hasBackups = cache.covers(Backups, namespace);
+  const source = active.spec.restoreFrom?.backup;
   const cordoned = cache.covers(CordonedNodes, undefined) ? cache.list(CordonedNodes) : [];
   const observed = observedFrom({
     ...subject,
@@ -51,9 +93,17 @@ export async function observe(
     labelledPods,
     cordonedNodes: new Set(cordoned.map(({ metadata }) => metadata.name)),
     isNamespaceTerminating: await isNamespaceTerminating(labelledPods, context),
-    failedCreate: await readFailedCreate(found.objects.statefulSet, labelledPods, client),
+    failedCreate: await readFailedCreate(objects.statefulSet, labelledPods, client),
     replies,
     password,
+    users,
+    ...tls,
+    podServices,
+    backups: hasBackups ? cache.byIndex(Backups, byBackedUpRedkey, keyOf(redkey.metadata)) : undefined,
+    restoreSource: restoreSourceOf(
+      active.spec,
+      source === undefined ? undefined : cache.get(Backups, { namespace, name: source }),
+    ),
   });
   return { observed, session };
 }
@@ -67,26 +117,4 @@ async function isNamespaceTerminating(pods: readonly Pod[], { client }: Reconcil
     () => false,
     (error: unknown) => hasCause(error, "NamespaceTerminating"),
   );
-}
-
-async function wantedPassword(
-  { redkey, active: { spec } }: Subject,
-  context: ReconcileContext,
-): Promise<Snapshot["password"]> {
-  const name = spec.auth?.secret;
-  if (!name || spec.primaries === 0) return undefined;
-  const ref = { namespace: redkey.metadata.namespace, name };
-  return passwordIn(name, isDnsSubdomain(name) ? (await context.watch({ ...Secret, ...ref })).get(ref) : undefined);
-}
-
-function passwordsToTry(wanted: Snapshot["password"], objects: Objects): Session["passwords"] {
-  const known: unknown[] = [wanted];
-  try {
-    const { current, earlier } = storedPasswords(objects);
-    known.push(current, ...earlier);
-  } catch (error) {
-    // The decision reports a Secret that it cannot read.
-    if (!(error instanceof BlockedError)) throw error;
-  }
-  return [...new Set(known.filter((one) => typeof one === "string")), undefined];
 }

@@ -5,13 +5,16 @@
 import type { ConfigMap, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import type { BlockedReason } from "../api/blocked-error.ts";
-import type { Redkey } from "../api/kind.ts";
+import type { Redkey, RedkeyBackup } from "../api/kind.ts";
 import type { Revision } from "../api/revision.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import type { OperatorEnvironment } from "../manifests/pod-template.ts";
+import type { Certificate, StoredTls } from "../manifests/tls-secret.ts";
 import type { ServerReply } from "../redis/cluster-client.ts";
 import type { ServerState } from "../redis/state/server-state.ts";
+import type { AclUser } from "../redis-conf/users.ts";
 import type { PodRef, PodState } from "../topology/model/types.ts";
+import type { BackupPlace, Transfer } from "./backups.ts";
 import type { PersistentVolumeClaim, Service } from "./watched.ts";
 
 export interface Objects {
@@ -21,16 +24,25 @@ export interface Objects {
   readonly secret?: Secret;
   readonly pdb?: KubeObject;
   readonly networkPolicy?: KubeObject;
+  readonly readService?: Service;
+  /** For outside clients, unless the Redkey is a cluster. */
+  readonly externalService?: Service;
+  readonly tlsSecret?: Secret;
+  /** For `tls: {}`: the authority with the servers' certificate, and what clients need. */
+  readonly issuerSecret?: Secret;
+  readonly clientSecret?: Secret;
 }
 
 /** The results of earlier actions, kept in memory. Losing them only repeats a harmless write. */
 export interface ActionHistory {
-  /** By object key, the fingerprint after the last apply. The live object may differ from the manifest. */
+  /** By kind and name, the fingerprint after the last apply. The live object may differ from the manifest. */
   readonly applied: Map<string, string>;
   /** The run IDs of the servers that have taken the active revision's config. */
   readonly reloaded: Set<string>;
   /** The run IDs of the servers that have been told to save a snapshot for the active revision. */
   readonly snapshotted: Set<string>;
+  /** By run ID, the fingerprint of the users that a server was last given. */
+  readonly users: Map<string, string>;
   /** A directive of the active revision that a server refused to change live. */
   immutableDirective?: string;
 }
@@ -80,6 +92,18 @@ export interface Snapshot {
   readonly replies: ReadonlyMap<string, ServerReply | Error>;
   /** The password from `auth.secret`. A missing Secret is a `BlockedReason`, and never means no password. */
   readonly password: string | undefined | BlockedReason;
+  readonly users?: readonly AclUser[] | BlockedReason;
+  /** The one that `tls` asks for. Absent until Keelson has issued its own. */
+  readonly certificate?: Certificate | BlockedReason;
+  /** Made at random, for when the Secret NAME-tls-conf does not exist. */
+  readonly freshPeer?: StoredTls["peer"];
+  readonly podServices?: ReadonlyMap<string, Service>;
+  /** Those that name this Redkey. Absent if RedkeyBackups cannot be listed. */
+  readonly backups?: readonly RedkeyBackup[];
+  readonly restoreSource?: BackupPlace | BlockedReason;
+  readonly transfer?: Transfer;
+  /** The operator runs as many transfers as it may. */
+  readonly isTransferLimitReached?: boolean;
   readonly history: Readonly<ActionHistory>;
 }
 
@@ -102,5 +126,5 @@ export interface Observed extends Snapshot {
 }
 
 export function emptyHistory(): ActionHistory {
-  return { applied: new Map(), reloaded: new Set(), snapshotted: new Set() };
+  return { applied: new Map(), reloaded: new Set(), snapshotted: new Set(), users: new Map() };
 }

@@ -6,7 +6,9 @@ import { controllerOf } from "../../../kube/objects/object.ts";
 import {
   evictableLabel,
   evictionRequestedAnnotation,
+  ordinalOf,
   podNameLabel,
+  primaryAnnotation,
   serverContainer,
   templateAnnotation,
 } from "../api/names.ts";
@@ -17,6 +19,7 @@ import { closedSyncGateDelay } from "../redis-conf/managed-lines.ts";
 import { ownsSlots } from "../topology/model/cluster-state.ts";
 import type { PodRef } from "../topology/model/types.ts";
 import type { Observed, ObservedPod, ReachablePod, Snapshot } from "./observed.ts";
+import { withPodAddresses } from "./pod-services.ts";
 import type { PersistentVolumeClaim } from "./watched.ts";
 
 type ContainerStatus = NonNullable<NonNullable<Pod["status"]>["containerStatuses"]>[number];
@@ -51,10 +54,6 @@ export function hasCurrentStatus(statefulSet: StatefulSet | undefined): boolean 
   return status?.updateRevision !== undefined && status.observedGeneration === metadata?.generation;
 }
 
-export function ordinalOf(name: string): number {
-  return Number(name.slice(name.lastIndexOf("-") + 1));
-}
-
 export function isRunning(pod: Pod): boolean {
   return serverStatusOf(pod)?.state?.running !== undefined;
 }
@@ -87,7 +86,8 @@ function ownedBy(statefulSet: StatefulSet | undefined, pods: readonly Pod[]): Po
 function observedPod(object: Pod, snapshot: Snapshot): ObservedPod {
   const { metadata, spec, status } = object;
   const answer = snapshot.replies.get(metadata.name);
-  const { state, node, password }: Partial<ServerReply> = answer instanceof Error ? {} : (answer ?? {});
+  const { state, node, password }: Partial<ServerReply> =
+    answer === undefined || answer instanceof Error ? {} : withPodAddresses(answer, snapshot);
   const isSyncGated = state?.config["repl-diskless-sync-delay"] === closedSyncGateDelay;
   const isDeleted = metadata.deletionTimestamp !== undefined;
   const isKeptRunning = isDeleted && stopMarkIn(state?.config[titleDirective] ?? "") !== undefined;
@@ -188,13 +188,16 @@ function whyFailing({ metadata, status }: Pod): string | undefined {
   return undefined;
 }
 
-/** The ordinal of the pod that holds a standalone server's keys. It comes from the Service, or else from the status. */
-export function servingOrdinal({ objects, active }: Observed): number {
+/** Unless the Redkey is a cluster: the ordinal of the pod that takes writes. The Service says, or else what outlives it. */
+export function servingOrdinal({ objects, active, pvcs }: Observed): number {
   const recorded = Object.entries(active.status?.nodes ?? {}).find(([, { role }]) => role === "primary")?.[0];
-  return ordinalOf(objects.service?.spec?.selector?.[podNameLabel] ?? recorded ?? "") || 0;
+  const onVolume = pvcs.find(({ metadata }) => ordinalOf(metadata.name) === 0)?.metadata.annotations?.[
+    primaryAnnotation
+  ];
+  return ordinalOf(objects.service?.spec?.selector?.[podNameLabel] ?? recorded ?? onVolume ?? "") || 0;
 }
 
-/** Whether clients are sent to this server: it owns slots, or it is the standalone server that the Service selects. */
+/** Whether clients are sent to this server: it owns slots, or it is the one server that the Service selects. */
 export function servesClients({ node, ordinal }: ObservedPod, observed: Observed): boolean {
   return node ? ownsSlots(node) : ordinal === servingOrdinal(observed);
 }

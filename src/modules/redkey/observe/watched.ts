@@ -2,12 +2,22 @@
 import type { Index } from "../../../kube/cache/store.ts";
 import { identityOnly } from "../../../kube/cache/trim.ts";
 import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
-import type { ObjectRef } from "../../../kube/objects/object.ts";
-import { controllerOf, type KubeObject, keyOf, type Resource } from "../../../kube/objects/object.ts";
+import { controllerOf, type KubeObject, keyOf, type ObjectRef, type Resource } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
-import { clusterLabel, componentLabel, RedkeyConfig } from "../api/kind.ts";
+import { clusterLabel, componentLabel, RedkeyBackup, RedkeyConfig } from "../api/kind.ts";
 
-export type Service = KubeObject & { readonly spec?: { readonly selector?: Readonly<Record<string, string>> } };
+export type Service = KubeObject & {
+  readonly spec?: {
+    readonly selector?: Readonly<Record<string, string>>;
+    readonly type?: string;
+    readonly clusterIP?: string;
+    readonly ports?: readonly { readonly port: number; readonly nodePort?: number }[];
+  };
+  readonly status?: {
+    readonly loadBalancer?: { readonly ingress?: readonly { readonly hostname?: string; readonly ip?: string }[] };
+  };
+};
+
 export type PersistentVolumeClaim = KubeObject & {
   readonly spec?: { readonly resources?: { readonly requests?: { readonly storage?: string } } };
   readonly status?: { readonly phase?: string };
@@ -18,6 +28,8 @@ function ours<T extends KubeObject>(resource: Resource<T>): Watched<T> {
 }
 
 export const Revisions: Watched<RedkeyConfig> = RedkeyConfig;
+/** Without their CRD, only backups are off. */
+export const Backups: Watched<RedkeyBackup> = { ...RedkeyBackup, optional: true };
 export const StatefulSets = ours(StatefulSet);
 export const ConfigMaps = ours(ConfigMap);
 export const Secrets = ours(Secret);
@@ -61,8 +73,13 @@ export const Robins: Watched = {
 
 export const byOwner: Index<KubeObject> = (object) => [controllerOf(object)?.uid ?? ""];
 export const byRedkey: Index<KubeObject> = (object) => [keyOf(redkeyOf(object))];
+export const byBackedUpRedkey: Index<RedkeyBackup> = (backup) => [keyOf(backedUpRedkeyOf(backup))];
 export const byNode: Index<Pod> = ({ spec }) => [spec.nodeName ?? ""];
 
 export function redkeyOf({ metadata: { namespace, labels } }: KubeObject): ObjectRef {
   return { namespace, name: labels?.[clusterLabel] ?? "" };
+}
+
+export function backedUpRedkeyOf({ metadata: { namespace }, spec }: RedkeyBackup): ObjectRef {
+  return { namespace, name: spec.redkey };
 }

@@ -6,32 +6,38 @@ import { type Json, sameJson } from "../../../formats/json.ts";
 import { applyMergePatch } from "../../../formats/patch/merge-patch.ts";
 import type { Pod, StatefulSet } from "../../../kube/objects/kinds.ts";
 import { controlledBy, type KubeObject } from "../../../kube/objects/object.ts";
-import { confKey, serverContainer, templateAnnotation } from "../api/names.ts";
+import { secretText } from "../../../kube/objects/secret-data.ts";
+import { announceVolume, confKey, ordinalOf, serverContainer, templateAnnotation, tlsVolume } from "../api/names.ts";
 import type { RevisionStatus } from "../api/schema.ts";
+import { usersFingerprint } from "../decide/access/users.ts";
 import type { Action, Apply } from "../decide/common/decision.ts";
 import { storedPasswords } from "../manifests/auth-secret.ts";
+import { hasVolume } from "../manifests/pod-spec.ts";
+import type { Transfer } from "../observe/backups.ts";
 import { objectKeys } from "../observe/objects.ts";
 import { emptyHistory, type Objects, type Snapshot } from "../observe/observed.ts";
-import { ordinalOf } from "../observe/pods.ts";
-import type { PersistentVolumeClaim } from "../observe/watched.ts";
+import type { PersistentVolumeClaim, Service } from "../observe/watched.ts";
 import { valueIn } from "../redis-conf/change.ts";
 import { isAppendOnly } from "../redis-conf/data-files.ts";
 import { maxmemoryFor, memoryLimitOf } from "../redis-conf/memory.ts";
 import { ServerModel } from "./server-model.ts";
 
-export type ModelObjects = Pick<Snapshot, "objects" | "pvcs" | "labelledPods">;
+export type ModelObjects = Pick<Snapshot, "objects" | "pvcs" | "labelledPods" | "podServices">;
 
 export class KubernetesModel {
   history = emptyHistory();
   #objects: Objects;
   #pvcs: readonly PersistentVolumeClaim[];
   readonly #pods = new Map<number, Pod>();
+  readonly #podServices: Map<string, Service>;
   readonly #servers: ServerModel;
+  #transfer: Transfer | undefined;
 
   /** `nodes` is what the status says of the servers, and `password` stands for the one that they have. */
   constructor(found: ModelObjects, nodes: RevisionStatus["nodes"], isCluster: boolean, password: string | undefined) {
     this.#objects = found.objects;
     this.#pvcs = found.pvcs;
+    this.#podServices = new Map(found.podServices);
     this.#servers = new ServerModel(isCluster);
     const { statefulSet } = found.objects;
     for (let ordinal = 0; statefulSet && ordinal < (statefulSet.spec.replicas ?? 0); ordinal++) {
@@ -42,9 +48,15 @@ export class KubernetesModel {
     }
   }
 
-  get state(): ModelObjects & Pick<Snapshot, "replies" | "history"> {
+  get state(): ModelObjects & Pick<Snapshot, "replies" | "history" | "transfer"> {
     const [objects, pvcs, labelledPods] = [this.#objects, this.#pvcs, [...this.#pods.values()]];
-    return { objects, pvcs, labelledPods, replies: this.#servers.replies(), history: this.history };
+    const [podServices, replies, transfer] = [new Map(this.#podServices), this.#servers.replies(), this.#transfer];
+    return { objects, pvcs, labelledPods, podServices, replies, transfer, history: this.history };
+  }
+
+  /** For a Redkey that is yet to be restored. */
+  emptyServers(): void {
+    this.#servers.hasKeys = false;
   }
 
   /** `isDurable`: a pod that is deleted comes back with its keys. */
@@ -56,7 +68,12 @@ export class KubernetesModel {
       else if (action.do === "clusterStep") this.#servers.applyClusterStep(action.step);
       else if (action.do === "serverStep") this.#servers.applyServerStep(action.step);
       else if (action.do === "delete") this.#delete(action, isDurable);
-      else if (action.do === "snapshot") {
+      else if (action.do === "setUsers")
+        this.history.users.set(action.pod.server.runId, usersFingerprint(action.users, action.removed, ""));
+      else if (action.do === "startTransfer") {
+        const summary = { keys: 0, bytes: 0, shards: action.shards.length, engine: "" };
+        this.#transfer = { id: action.id, runIds: action.runIds, endedMs: 0, summary };
+      } else if (action.do === "snapshot") {
         this.#servers.configure(action.pod, [["save", action.save ?? "default"]]);
         this.history.snapshotted.add(action.pod.server.runId);
       } else if (action.do === "reload") {
@@ -69,6 +86,12 @@ export class KubernetesModel {
   }
 
   #apply({ key, manifest, live }: Apply): void {
+    if (key === "podService" || key === "externalService") {
+      const service = withAddresses(manifest as unknown as Service);
+      if (key === "podService") this.#podServices.set(service.metadata.name, service);
+      else this.#objects = { ...this.#objects, externalService: service };
+      return;
+    }
     const wanted = manifest as unknown as StatefulSet;
     const earlier = live as StatefulSet | undefined;
     const metadata = { ...wanted.metadata, uid: earlier?.metadata.uid ?? randomUUID() };
@@ -87,6 +110,7 @@ export class KubernetesModel {
   #delete({ object, propagation }: Extract<Action, { do: "delete" }>, isDurable: boolean): void {
     if (object.kind === "Pod" && !isDurable) this.#servers.remove(object.metadata.name);
     if (object.kind === "StatefulSet" && propagation !== "Orphan") this.#removePodsFrom(0);
+    if (object.kind === "Service") this.#podServices.delete(object.metadata.name);
     this.#replace(object, () => undefined);
   }
 
@@ -151,17 +175,29 @@ export class KubernetesModel {
     };
     const spec = { ...(live?.spec ?? template.spec), readinessGates: undefined };
     const containerStatuses = [{ name: serverContainer, restartCount: 0, state: { running: {} } }];
-    const status = { podIP: name, containerStatuses, conditions: [{ type: "Ready", status: "True" }] };
+    const status = { podIP: name, hostIP: "node", containerStatuses, conditions: [{ type: "Ready", status: "True" }] };
     this.#pods.set(ordinal, { apiVersion: "v1", kind: "Pod", metadata, spec, status } as unknown as Pod);
 
     const conf = this.#objects.configMap?.data?.[confKey] ?? "";
     const maxmemoryBytes = maxmemoryFor(conf, memoryLimitOf(spec));
     const evicts = valueIn(conf, "maxmemory-policy")?.startsWith("allkeys-") === true;
-    const start = { password, evicts, isAppendOnly: isAppendOnly(conf), save: valueIn(conf, "save") ?? "default" };
+    const included = [
+      hasVolume({ spec }, tlsVolume) ? secretText(this.#objects.tlsSecret, "tls.conf") : "",
+      (hasVolume({ spec }, announceVolume) && this.#objects.configMap?.data?.[`${name}.conf`]) || "",
+    ];
+    const start = { password, evicts, isAppendOnly: isAppendOnly(conf), conf: [conf, ...included].join("\n") };
     this.#servers.start(
       name,
       { ...start, maxmemoryBytes: Number.isFinite(maxmemoryBytes) ? maxmemoryBytes : 0 },
       nodes[name],
     );
   }
+}
+
+/** With what the API server and a load balancer would give it. */
+function withAddresses(service: Service): Service {
+  const { name } = service.metadata;
+  const ports = service.spec?.ports?.map((port) => ({ ...port, nodePort: 30_000 }));
+  const status = { loadBalancer: { ingress: [{ hostname: name }] } };
+  return { ...service, spec: { ...service.spec, clusterIP: name, ports }, status };
 }

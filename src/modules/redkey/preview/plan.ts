@@ -17,7 +17,7 @@ export interface Manifest {
 
 export type RedkeyPlan = { readonly redkey: string } & Preview;
 
-/** Previews each of `redkeys`. A password Secret that is among `manifests` is assumed to be applied with them. */
+/** Previews each of `redkeys`. A Secret that is among `manifests` is assumed to be applied with them. */
 export async function planRedkeys(
   client: Client,
   redkeys: readonly Manifest[],
@@ -33,12 +33,11 @@ export async function planRedkeys(
     if (!isJsonObject(metadata) || typeof metadata.name !== "string")
       throw new Error(`${origin}: the Redkey has no name`);
     const ref = { name: metadata.name, namespace: String(metadata.namespace || defaultNamespace) };
-    const input = await readPreviewInput(client, { ...object, metadata: ref } as unknown as Redkey);
-    const includesSecret = secrets.some(
-      ({ name, namespace }) =>
-        name === input.redkey.spec.auth?.secret && (namespace || defaultNamespace) === ref.namespace,
+    const given = secrets.flatMap(({ name, namespace }) =>
+      (namespace || defaultNamespace) === ref.namespace ? [String(name)] : [],
     );
-    plans.push({ redkey: keyOf(ref), ...preview(includesSecret ? { ...input, passwordProblem: undefined } : input) });
+    const input = await readPreviewInput(client, { ...object, metadata: ref } as unknown as Redkey, given);
+    plans.push({ redkey: keyOf(ref), ...preview(input) });
   }
   return plans;
 }

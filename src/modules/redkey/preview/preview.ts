@@ -1,11 +1,14 @@
 /** Predicts what a new spec would do, by running the operator's `decide` repeatedly against a model. */
 
 import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
+import { isSharded } from "../api/features.ts";
 import { generationAnnotation, type Redkey } from "../api/kind.ts";
 import { serverContainer } from "../api/names.ts";
 import { activeRevision, isUnfinished, lastApplied, type Revision } from "../api/revision.ts";
-import { revisionSpecOf } from "../api/revision-spec.ts";
-import { isDurable, podCountOf } from "../decide/common/spec-change.ts";
+import { podCountOf, revisionSpecOf } from "../api/revision-spec.ts";
+import { backupPhaseOf } from "../decide/backups/backup-status.ts";
+import { expiredBackups } from "../decide/backups/retention.ts";
+import { isDurable } from "../decide/common/spec-change.ts";
 import { decide } from "../decide/decide.ts";
 import { checkName } from "../decide/revision/preconditions.ts";
 import { nextQueueStep } from "../decide/revision/queue.ts";
@@ -16,6 +19,7 @@ import { emptyStatus } from "../status/conditions.ts";
 import { revisionStatusOf } from "../status/revision-status.ts";
 import { healthReportOf } from "../status/server-conditions.ts";
 import { KubernetesModel, type ModelObjects } from "./kubernetes-model.ts";
+import { standInsFor, storedSecretsFor } from "./stand-ins.ts";
 import { StepSummary } from "./step-summary.ts";
 
 export interface Preview {
@@ -30,13 +34,13 @@ export interface Preview {
   readonly unverified?: string;
 }
 
-export interface PreviewInput extends ModelObjects, Pick<Snapshot, "foreign"> {
+export interface PreviewInput extends ModelObjects, Pick<Snapshot, "foreign" | "backups" | "restoreSource"> {
   /** With the new spec, and the status that it has now. */
   readonly redkey: Redkey & Required<Pick<Redkey, "spec">>;
   /** In the order of their sequence. */
   readonly revisions: readonly Revision[];
-  /** What is wrong with the Secret that the new spec names. */
-  readonly passwordProblem?: BlockedReason;
+  /** What is wrong with a Secret that the new spec names. */
+  readonly secretProblem?: BlockedReason;
 }
 
 /** The cost of a decision grows with the square of the number of servers. */
@@ -50,6 +54,9 @@ export function preview(input: PreviewInput): Preview {
   const waits = revisions
     .filter(isUnfinished)
     .map(({ spec }) => `carry on with revision ${spec.sequence}, which is unfinished`);
+  for (const { metadata } of input.backups?.filter((one) => ["Copying", "Verifying"].includes(backupPhaseOf(one))) ??
+    [])
+    waits.unshift(`wait for backup ${metadata.name}`);
   const ending = (rest: Partial<Preview>): Preview => ({
     steps: [...waits, ...steps.lines],
     slotsToMove: steps.slotsToMove,
@@ -69,14 +76,16 @@ export function preview(input: PreviewInput): Preview {
 }
 
 function run(input: PreviewInput, steps: StepSummary, maxDecisions: number): Partial<Preview> {
-  const { redkey, foreign, objects } = input;
+  const { foreign, objects, restoreSource } = input;
+  let { redkey } = input;
   const applied = lastApplied(input.revisions)?.spec;
   const model = new KubernetesModel(
-    input,
+    { ...input, objects: { ...objects, ...storedSecretsFor(redkey, applied) } },
     redkey.status?.nodes ?? {},
-    redkey.spec.mode !== "standalone",
-    applied?.auth?.secret || undefined,
+    isSharded(redkey.spec),
+    applied && standInsFor(redkey.metadata, applied).password,
   );
+  if (applied === undefined && input.pvcs.length === 0 && redkey.spec.restoreFrom) model.emptyServers();
   // The operator's default image is not known here. It is taken to be the running one only if that came from it.
   const server = objects.statefulSet?.spec.template.spec.containers.find(({ name }) => name === serverContainer);
   const environment = { defaultImage: (!applied?.image && server?.image) || "default", isOpenShift: false };
@@ -94,15 +103,17 @@ function run(input: PreviewInput, steps: StepSummary, maxDecisions: number): Par
     if (spec.sequence !== last?.spec.sequence) model.history = emptyHistory();
     last = active;
     const isNewest = active === revisions.at(-1);
-    // A Secret's name stands for its password, which a preview has no need to know.
-    const password = (isNewest && spec.primaries > 0 && input.passwordProblem) || spec.auth?.secret || undefined;
+    const standIns = standInsFor(redkey.metadata, spec);
+    const password = (isNewest && spec.primaries > 0 && input.secretProblem) || standIns.password;
     const snapshot = {
       redkey,
       revisions,
       active,
       foreign,
       environment,
+      ...standIns,
       password,
+      restoreSource,
       isPaused: false,
       nowMs: count * unchangedMs,
     };
@@ -117,8 +128,16 @@ function run(input: PreviewInput, steps: StepSummary, maxDecisions: number): Par
         action.do === "reload" || (isNewest && input.revisions.some(isUnfinished) && mayReplacePods(applied, spec));
       if (wipe === "none" && mayReplace && spec.upgradeStrategy === "Recreate" && !isDurable(spec)) wipe = "possible";
     }
-    if (decision.is === "done" && isNewest) return { wipe };
-    if (decision.is === "waiting" && decision.actions.length === 0 && !decision.refusal)
+    if (decision.is === "done" && isNewest) {
+      steps.addBackups(applied, spec, expiredBackups(redkey, spec, input.backups ?? []).length);
+      return { wipe };
+    }
+    if (decision.restore !== undefined)
+      redkey = {
+        ...redkey,
+        status: { phase: "", nodes: {}, ...redkey.status, restore: decision.restore ?? undefined },
+      };
+    if (decision.is === "waiting" && decision.actions.length === 0 && !decision.refusal && !decision.dueMs)
       return { wipe, unverified: `it would wait: ${decision.message ?? decision.reason}` };
     model.applyActions(decision.actions, isDurable(spec));
     const status = revisionStatusOf({ ...observed, unchangedMs: 0 }, decision, healthReportOf(observed, decision));

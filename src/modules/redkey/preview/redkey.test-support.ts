@@ -1,5 +1,6 @@
 /** Redkeys as Keelson leaves them, made by its own decisions on the preview's model. */
 
+import { isSharded } from "../api/features.ts";
 import { generationAnnotation, Redkey } from "../api/kind.ts";
 import type { Revision } from "../api/revision.ts";
 import { revisionSpecOf, withDefaults } from "../api/revision-spec.ts";
@@ -13,6 +14,7 @@ import { revisionStatusOf } from "../status/revision-status.ts";
 import { healthReportOf } from "../status/server-conditions.ts";
 import { KubernetesModel } from "./kubernetes-model.ts";
 import type { PreviewInput } from "./preview.ts";
+import { standInsFor } from "./stand-ins.ts";
 
 type Fields = Partial<RedkeySpec>;
 
@@ -30,7 +32,7 @@ export function running(fields: Fields, dataBytes = 0): PreviewInput & { readonl
     spec: { resources: { requests: { storage: spec.storage } } },
     status: { phase: "Bound" },
   })) as unknown as PreviewInput["pvcs"];
-  const model = new KubernetesModel({ objects: {}, pvcs, labelledPods: [] }, {}, spec.mode !== "standalone", undefined);
+  const model = new KubernetesModel({ objects: {}, pvcs, labelledPods: [] }, {}, isSharded(spec), undefined);
   let active: Revision = { ...revisionOf(redkey), status: { ...emptyStatus, configPhase: "InProgress" } };
   const snapshotNow = (): Snapshot => ({
     ...model.state,
@@ -44,7 +46,7 @@ export function running(fields: Fields, dataBytes = 0): PreviewInput & { readonl
       isPaused: false,
       nowMs: 0,
     },
-    password: spec.auth?.secret,
+    ...standInsFor(metadata, active.spec),
   });
   for (let count = 0; count < 100; count++) {
     const observed = observedFrom(snapshotNow());

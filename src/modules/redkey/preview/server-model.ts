@@ -4,9 +4,11 @@ import { hashText } from "../../../formats/hash.ts";
 import { clientPort } from "../api/names.ts";
 import type { RevisionStatus } from "../api/schema.ts";
 import type { ServerReply } from "../redis/cluster-client.ts";
-import type { ServerState } from "../redis/state/server-state.ts";
+import { observedDirectives, type ServerState } from "../redis/state/server-state.ts";
 import type { ServerStep } from "../redis/steps/server-steps.ts";
+import { valueIn } from "../redis-conf/change.ts";
 import { maxmemoryIn } from "../redis-conf/memory.ts";
+import { protocolConfig } from "../redis-conf/tls.ts";
 import { countSlots, mergeRanges, parseRanges, subtractRanges } from "../topology/model/slots.ts";
 import type { Member, NodeStep, PodRef, SlotRange } from "../topology/model/types.ts";
 
@@ -19,37 +21,59 @@ interface Server {
   dataBytes: number;
   state: Pick<
     ServerState,
-    "runId" | "version" | "maxmemoryBytes" | "isAppendOnly" | "masterauth" | "passwordHashes" | "evicts" | "config"
+    | "runId"
+    | "version"
+    | "maxmemoryBytes"
+    | "isAppendOnly"
+    | "masterauth"
+    | "passwordHashes"
+    | "evicts"
+    | "config"
+    | "usersDigest"
   >;
 }
 
 export type ServerStart = Pick<ServerState, "maxmemoryBytes" | "isAppendOnly" | "evicts"> & {
   readonly password: string | undefined;
-  readonly save: string;
+  /** The file that it starts from. */
+  readonly conf: string;
 };
+
+const defaultConfig = {
+  ...(Object.fromEntries(observedDirectives.map((name) => [name, ""])) as ServerState["config"]),
+  save: "default",
+  "cluster-announce-port": "0",
+  "cluster-announce-tls-port": "0",
+  "cluster-preferred-endpoint-type": "ip",
+};
+/** A server in the model starts with its sync gate open, and with no stop mark. */
+const startDirectives = observedDirectives.filter((name) => /^(save|tls-|cluster-)/.test(name));
 
 /** A pod's name stands for its address. */
 export class ServerModel {
   readonly #servers = new Map<string, Server>();
   readonly #isCluster: boolean;
   #serial = 0;
+  /** False until a restore has filled the servers. */
+  hasKeys = true;
 
   constructor(isCluster: boolean) {
     this.#isCluster = isCluster;
   }
 
   /** The server keeps its earlier role and keys if it has any. Otherwise it gets those in `recorded`. */
-  start(pod: string, { password, save, ...start }: ServerStart, recorded?: RevisionStatus["nodes"][string]): void {
-    const config = {
-      save,
-      "client-output-buffer-limit": "",
-      "proc-title-template": "",
-      "repl-backlog-size": "",
-      "repl-diskless-sync-delay": "",
-      "shutdown-on-sigterm": "",
-    };
+  start(pod: string, { password, conf, ...start }: ServerStart, recorded?: RevisionStatus["nodes"][string]): void {
+    const config = { ...defaultConfig };
+    for (const name of startDirectives) config[name] = valueIn(conf, name) ?? config[name];
     const auth = { masterauth: password ?? "", passwordHashes: hashesOf(password) };
-    const state = { ...start, ...auth, config, runId: `run-${++this.#serial}`, version: recorded?.version ?? "" };
+    const state = {
+      ...start,
+      ...auth,
+      config,
+      usersDigest: "",
+      runId: `run-${++this.#serial}`,
+      version: recorded?.version ?? "",
+    };
     const fresh = {
       id: `node-${this.#serial}`,
       isMember: Boolean(recorded?.slots || recorded?.primary),
@@ -71,7 +95,7 @@ export class ServerModel {
       [...this.#servers].map(([pod, server]) => {
         const { id, isMember, follows, state } = server;
         const primary = this.#servers.get(follows ?? "") ?? server;
-        const keys = Number(primary.slots.length > 0 || !this.#isCluster);
+        const keys = Number(this.hasKeys && (primary.slots.length > 0 || !this.#isCluster));
         const replication =
           follows === undefined
             ? undefined
@@ -80,7 +104,11 @@ export class ServerModel {
         const idle = { isLoading: false, isRewriting: false, isSnapshotting: false, engine: "Redis" } as const;
         const own = isMember ? members : [lines.get(pod) as Member];
         const node = { ...both, id, members: own, openSlots: [], runningMigrations: 0, moves: "pipelined" } as const;
-        const answer = { state: { ...state, ...both, ...idle, dataBytes: primary.dataBytes }, password: undefined };
+        const replicaIps = [...this.#servers].flatMap(([name, other]) => (other.follows === pod ? [name] : []));
+        const answer = {
+          state: { ...state, ...both, ...idle, replicaIps, dataBytes: primary.dataBytes },
+          password: undefined,
+        };
         return [pod, { ...answer, node: this.#isCluster ? node : undefined }];
       }),
     );
@@ -119,7 +147,8 @@ export class ServerModel {
 
   applyServerStep(step: ServerStep): void {
     const server = this.#at(step.pod);
-    if (step.do === "configure") this.configure(step.pod, step.pairs);
+    if ("pairs" in step) this.configure(step.pod, step.pairs);
+    else if (step.do === "switchTls") this.configure(step.pod, protocolConfig(step.isOn, clientPort));
     else if (step.do === "follow") server.follows = step.host;
     else if (step.do === "promote") server.follows = undefined;
     else if (step.do === "switchOver") this.#promote(step.to);
@@ -133,14 +162,14 @@ export class ServerModel {
   configure(pod: PodRef, pairs: readonly (readonly [string, string])[]): void {
     const server = this.#at(pod);
     const { state } = server;
-    const { maxmemory, appendonly, save = state.config.save } = Object.fromEntries(pairs);
+    const { maxmemory, appendonly, ...others } = Object.fromEntries(pairs);
     const maxmemoryBytes =
       maxmemory === undefined ? state.maxmemoryBytes : (maxmemoryIn(`maxmemory ${maxmemory}`) ?? 0);
     server.state = {
       ...state,
       maxmemoryBytes: Number.isFinite(maxmemoryBytes) ? maxmemoryBytes : 0,
       isAppendOnly: appendonly === undefined ? state.isAppendOnly : appendonly.toLowerCase() === "yes",
-      config: { ...state.config, save },
+      config: { ...state.config, ...others },
     };
   }
 
@@ -159,9 +188,10 @@ export class ServerModel {
     Object.assign(to, { slots: mergeRanges([...to.slots, ...slots]), dataBytes: to.dataBytes + bytes });
   }
 
-  #entryOf(ip: string, { id, follows, slots }: Server): Member {
+  #entryOf(ip: string, { id, follows, slots, state }: Server): Member {
     const primaryId = follows === undefined ? undefined : (this.#servers.get(follows)?.id ?? "gone");
-    return { id, ip, flags: [primaryId ? "slave" : "master"], primaryId, epoch: 0, isConnected: true, slots };
+    const hostname = state.config["cluster-announce-hostname"];
+    return { id, ip, hostname, flags: [primaryId ? "slave" : "master"], primaryId, epoch: 0, isConnected: true, slots };
   }
 
   #at({ name }: PodRef): Server {

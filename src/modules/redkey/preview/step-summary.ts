@@ -1,5 +1,11 @@
 /** Summarises the actions of a preview as the lines that `keelson redkey plan` prints. */
+
+import { type JsonObject, sameJson } from "../../../formats/json.ts";
+import type { KubeObject } from "../../../kube/objects/object.ts";
+import { externalSuffix, readSuffix } from "../api/names.ts";
+import type { RevisionSpec } from "../api/schema.ts";
 import type { Action } from "../decide/common/decision.ts";
+import type { OwnedMetadata } from "../manifests/manifests.ts";
 import type { Observed } from "../observe/observed.ts";
 import { countSlots } from "../topology/model/slots.ts";
 
@@ -24,6 +30,17 @@ export class StepSummary {
     const [text, count = 1] = describe(action, observed);
     if (text !== undefined) this.#counts.set(text, (this.#counts.get(text) ?? 0) + count);
   }
+
+  /** What follows from a revision once it is applied. `expired`: how many backups its retention has no room for. */
+  addBackups(before: RevisionSpec | undefined, { backups }: RevisionSpec, expired: number): void {
+    if (sameJson(before?.backups, backups)) return;
+    const when = backups?.schedule ? `at ${backups.schedule} UTC` : "on request";
+    this.#counts.set(
+      backups ? `back up to bucket ${backups.s3.bucket} ${when}` : "stop the backups, and keep those that exist",
+      1,
+    );
+    if (expired > 0) this.#counts.set("delete the oldest {backup}, with their files", expired);
+  }
 }
 
 const moving = "move {slot}, with their keys";
@@ -31,9 +48,15 @@ const replacing = "replace {pod}, each once its keys are in another";
 const replacingAll = "replace {pod} at once";
 
 function describe(action: Action, observed: Observed): [text?: string, count?: number] {
-  const { objects, spec, active } = observed;
+  const { objects, spec, active, reachable } = observed;
+  const isExternal = ({ kind, metadata }: JsonObject | KubeObject): boolean =>
+    kind === "Service" &&
+    (metadata as OwnedMetadata).name.slice(observed.redkey.metadata.name.length).endsWith(externalSuffix);
   switch (action.do) {
     case "apply":
+      if (action.key === "readService" && !action.live)
+        return [`add Service ${observed.redkey.metadata.name}${readSuffix}, for the replicas`];
+      if (isExternal(action.manifest) && !action.live) return ["add {Service} for outside clients"];
       return action.key === "statefulSet" && observed.previousSpec === undefined && !action.live
         ? ["create {pod}", Number((action.manifest.spec as { replicas: number }).replicas)]
         : [];
@@ -52,6 +75,9 @@ function describe(action: Action, observed: Observed): [text?: string, count?: n
     }
     case "delete":
       if (action.object.kind === "Pod") return [active.status?.wipes ? replacingAll : replacing];
+      if (isExternal(action.object)) return ["delete {Service} for outside clients"];
+      if (action.object === objects.service && spec.primaries > 0)
+        return ["make the Service again, with an address of its own"];
       if (action.object.kind === "PersistentVolumeClaim") return ["delete {claim}"];
       return action.propagation === "Foreground" ? ["delete {pod}", observed.pods.length] : [];
     case "expand":
@@ -67,7 +93,26 @@ function describe(action: Action, observed: Observed): [text?: string, count?: n
     }
     case "serverStep": {
       const { step } = action;
-      if (step.do === "switchOver") return ["make {handover} by replication"];
+      if (step.do === "switchOver")
+        return [
+          spec.mode === "replication" ? "make {switchover}, with writes paused" : "make {handover} by replication",
+        ];
+      if (
+        step.do === "follow" &&
+        spec.mode === "replication" &&
+        !reachable.find(({ uid }) => uid === step.pod.uid)?.server.replication
+      )
+        return ["attach {replica}"];
+      if (step.do === "switchTls")
+        return [
+          `turn TLS ${step.isOn ? "on" : "off"}, live; clients are disconnected, and must ${step.isOn ? "use" : "stop using"} it from then on`,
+        ];
+      if (step.do === "loadCertificate" && step.isTls && spec.tls)
+        return ["load the certificate and its settings, live"];
+      if (step.do === "announce" && spec.externalAccess) return ["have each server announce its outside address, live"];
+      if (step.do === "checkRules") return ["have a server check the users' rules, which a preview cannot"];
+      if (step.do === "setRequirepass" && spec.externalAccess && !spec.auth?.secret)
+        return ["close the default user with a generated password; clients must sign in as one of the users"];
       if (step.do === "setRequirepass")
         return [
           spec.auth?.secret ? `take the password from Secret ${spec.auth.secret}, live` : "turn the password off, live",
@@ -75,10 +120,28 @@ function describe(action: Action, observed: Observed): [text?: string, count?: n
       const appendOnly = step.do === "configure" ? Object.fromEntries(step.pairs).appendonly : undefined;
       return appendOnly === "yes" ? ["set appendonly yes live, and wait for the new file"] : [];
     }
+    case "setUsers": {
+      const before = observed.previousSpec?.users ?? [];
+      const changed = (spec.users ?? [])
+        .filter((user) => !before.some((one) => sameJson(one, user)))
+        .map(({ name }) => name);
+      const removed = before.map(({ name }) => name).filter((name) => action.removed.includes(name));
+      const parts = [
+        ...(changed.length > 0 ? [`set user ${changed.join(", ")}`] : []),
+        ...(removed.length > 0 ? [`remove user ${removed.join(", ")}, with its connections`] : []),
+      ];
+      return parts.length > 0 ? [`${parts.join("; ")}, live`] : [];
+    }
+    case "startTransfer":
+      return [`restore the keys of s3://${action.place.s3.bucket}/${action.place.path}, and then open the Service`];
     case "snapshot":
       return ["save {snapshot}, and wait for that"];
     case "reload":
       return [`set ${action.pairs.map(([name]) => name).join(", ")} live, on one server first`];
+    case "issue":
+    case "createBackup":
+    case "setBackupStatus":
+    case "cancelTransfer":
     case "tryStatefulSet":
     case "trySuccessor":
     case "setCondition":

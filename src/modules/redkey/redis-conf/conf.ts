@@ -1,4 +1,6 @@
 /** Renders redis.conf and the password file that it includes. */
+
+import { isSharded } from "../api/features.ts";
 import { authFolder, authKey, dataFolder, scratchFolder } from "../api/names.ts";
 import { isEphemeral } from "../api/revision-spec.ts";
 import type { RevisionSpec } from "../api/schema.ts";
@@ -20,7 +22,7 @@ export function redisConf(spec: RevisionSpec): string {
   ];
   return [
     `dir ${folder}`,
-    ...(spec.mode === "standalone" ? ["cluster-enabled no"] : clustering),
+    ...(isSharded(spec) ? clustering : ["cluster-enabled no"]),
     ...(isEphemeral(spec) ? ["appendonly no", 'save ""'] : ["appendonly yes"]),
     ...(spec.redisConfig ? [spec.redisConfig.replace(/\n$/, "")] : []),
     includeLine,

@@ -1,10 +1,17 @@
+import { announcesAddresses, isSharded } from "../api/features.ts";
 import { clientPort, gossipPort } from "../api/names.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { confLinesOf } from "./syntax.ts";
 
-type SpecFields = Pick<RevisionSpec, "mode" | "auth"> & Partial<Pick<RevisionSpec, "primaries" | "replicasPerPrimary">>;
+type SpecFields = Pick<RevisionSpec, "mode" | "auth" | "tls" | "externalAccess"> &
+  Partial<Pick<RevisionSpec, "primaries" | "replicasPerPrimary">>;
 
 const neededCommands = ["acl", "auth", "cluster", "command", "config", "dbsize", "info", "migrate", "ping"];
+/** What Keelson sets for a field of the spec. */
+const setForTls = /^(port|tls-(port|cluster|replication|auth-clients|(client-)?(cert|key)-file|ca-cert-(file|dir)))$/;
+const setForAddresses = /^cluster-(announce-(?!human)|preferred-endpoint-type)/;
+const setForReplication =
+  /^((replica|slave)(of|-read-only|-announce-(ip|port))|min-(replicas|slaves)-max-lag|repl-ping-(replica|slave)-period)$/;
 const everyAddress = /^-?(\*|0\.0\.0\.0|::\*?)$/;
 
 /**
@@ -18,16 +25,24 @@ export function configProblem(text: string, spec?: SpecFields): string | undefin
     if (words === undefined) return `line ${number} has unbalanced quotes, or no space after a closing one`;
     const [name = "", ...values] = words;
     if (values.length === 0) return `line ${number} has a directive but no value; write "" for an empty one`;
-    const problem = problemWith(name, values, spec);
+    const problem = (spec && conflictWith(name, spec)) ?? problemWith(name, values, spec);
     if (problem !== undefined) return `line ${number}: ${name} ${problem}`;
   }
   return undefined;
 }
 
+function conflictWith(name: string, spec: SpecFields): string | undefined {
+  const field =
+    (spec.tls && setForTls.test(name) && "tls") ||
+    (announcesAddresses(spec) && setForAddresses.test(name) && (spec.externalAccess ? "externalAccess" : "tls")) ||
+    (spec.mode === "replication" && setForReplication.test(name) && "mode: replication");
+  return field ? `is set by Keelson for ${field}; remove it` : undefined;
+}
+
 function problemWith(name: string, values: readonly string[], spec: SpecFields | undefined): string | undefined {
   const value = values[0]?.toLowerCase() ?? "";
   const unless = (isFine: boolean, problem: string): string | undefined => (isFine ? undefined : problem);
-  const isStandalone = spec?.mode === "standalone";
+  const isStandalone = spec !== undefined && !isSharded(spec);
   switch (name) {
     case "requirepass":
     case "masterauth":
@@ -74,7 +89,7 @@ function problemWith(name: string, values: readonly string[], spec: SpecFields |
       return unless(value === "no", "would end the container as soon as it starts; remove it");
     case "tls-cluster":
     case "tls-replication":
-      return unless(value === "no", "needs TLS, which is not supported; remove it");
+      return unless(value === "no", "would cut the servers off from each other; remove it, and set tls");
     case "rename-command":
       return unless(!neededCommands.includes(value), `must leave alone ${neededCommands.join(", ").toUpperCase()}`);
     case "protected-mode":

@@ -1,5 +1,6 @@
 import { messageOf } from "../../../formats/text.ts";
 import type { Log } from "../../../runtime/log.ts";
+import type { AclUser } from "../redis-conf/users.ts";
 import type { NodeRef, NodeState, NodeStep, PodRef } from "../topology/model/types.ts";
 import { connect, type NodeConnection } from "./protocol/connection.ts";
 import { fieldsInInfo } from "./protocol/info.ts";
@@ -16,6 +17,7 @@ import { reset } from "./steps/reset.ts";
 import { runServerStep, type ServerStep } from "./steps/server-steps.ts";
 import { addSlots, claim, stabilize } from "./steps/slot-ownership.ts";
 import { allAfterSettling, type StepContext } from "./steps/step-context.ts";
+import { setUsers } from "./steps/users.ts";
 
 export interface ClusterClientOptions {
   /** 6379 unless given. */
@@ -135,7 +137,18 @@ export class ClusterClient {
   }
 
   async run(step: ServerStep, session: Session): Promise<void> {
-    await runServerStep(step, await this.#confirmedClient(step.pod, session), this.#port);
+    const clientOf = (pod: PodRef): Promise<NodeClient> => this.#confirmedClient(pod, session);
+    await runServerStep(step, await clientOf(step.pod), this.#port, clientOf);
+  }
+
+  /** Resolves to the server's `usersDigest` after the change. */
+  async setUsers(
+    pod: PodRef,
+    users: readonly AclUser[],
+    removed: readonly string[],
+    session: Session,
+  ): Promise<string> {
+    return setUsers(await this.#confirmedClient(pod, session), users, removed);
   }
 
   /** All or nothing. Immutable, protected and unknown directives need a restart. */
@@ -197,6 +210,7 @@ export class ClusterClient {
   #client(pod: PodRef, session: Session): NodeClient {
     session.signal.throwIfAborted();
     const kept = this.#connections.get(connectionKey(pod));
+    if (kept?.isPlain && session.transports?.includes("plain") === false) kept.close();
     const connection = kept?.isUsable ? kept : this.#connect(pod, session);
     this.#connections.set(connectionKey(pod), connection);
     return new NodeClient(pod, connection, session, this.#options.beforeWrite);

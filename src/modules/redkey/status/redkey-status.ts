@@ -1,6 +1,7 @@
 /** A Redkey's status, from those of its revisions. */
 
 import type { BlockedReason } from "../api/blocked-error.ts";
+import { isSharded } from "../api/features.ts";
 import type { Redkey } from "../api/kind.ts";
 import { activeRevision, isInMaintenance, isUnfinished, lastApplied, phaseOf, type Revision } from "../api/revision.ts";
 import type { RedkeyStatus } from "../api/schema.ts";
@@ -22,7 +23,16 @@ export function redkeyStatusOf(
   failure?: BlockedReason,
 ): RedkeyStatus {
   const shown = activeRevision(revisions) ?? revisions[0];
-  const { status, substatus, nodes, conditions = [], slotsMoved, slotsToMove } = shown?.status ?? emptyStatus;
+  const {
+    status,
+    substatus,
+    nodes,
+    conditions = [],
+    slotsMoved,
+    slotsToMove,
+    tls,
+    lastBackup,
+  } = shown?.status ?? emptyStatus;
   const find = (type: string, holds = "True"): Condition | undefined =>
     conditions.find((one) => one.type === type && one.status === holds);
   const isPending = revisions.some(isUnfinished);
@@ -60,7 +70,10 @@ export function redkeyStatusOf(
     nodes,
     slotsMoved,
     slotsToMove,
-    replicas: spec?.mode === "standalone" ? Number(isUp) : Object.values(nodes).filter(({ slots }) => slots).length,
+    tls,
+    lastBackup,
+    restore: before?.restore,
+    replicas: spec && !isSharded(spec) ? Number(isUp) : Object.values(nodes).filter(({ slots }) => slots).length,
     lastLoss: before?.lastLoss,
     closedByDefault: before?.closedByDefault,
     lastAppliedPrimaries: remembered?.primaries ?? before?.lastAppliedPrimaries,

@@ -1,10 +1,16 @@
 /** A revision's status after a decision. */
 
-import type { BlockedReason } from "../api/blocked-error.ts";
+import { timestamp } from "../../../formats/time.ts";
+import { type BlockedReason, unlessUnknownFormat } from "../api/blocked-error.ts";
+import { isSelfIssued } from "../api/features.ts";
 import type { RevisionStatus } from "../api/schema.ts";
 import { timingsOf } from "../api/timings.ts";
+import { takenMs } from "../decide/backups/backup-status.ts";
+import { lastGoodBackup } from "../decide/backups/backups.ts";
+import { outsideAddressOf } from "../decide/common/addresses.ts";
 import type { Decision } from "../decide/common/decision.ts";
 import { holdsAllKeys } from "../decide/common/planner-input.ts";
+import { storedTlsIn } from "../manifests/tls-secret.ts";
 import type { Observed, ReachablePod } from "../observe/observed.ts";
 import { servingOrdinal } from "../observe/pods.ts";
 import { ownEntryOf } from "../topology/model/cluster-state.ts";
@@ -33,6 +39,7 @@ export function revisionStatusOf(
   const keptTypes = [...(isPaused ? ["Error", "Waiting"] : []), ...(isDone ? [] : ["StorageExpanded"])];
   const conditions: ConditionUpdate[] = [
     ...health.conditions,
+    ...(decision.findings ?? []).map((one) => condition(one.type, one.holds, one.reason, one.message)),
     ...(refusal ? [condition("Error", true, refusal.reason, refusal.message)] : []),
     ...(isWaiting ? [condition("Waiting", true, reason, message)] : []),
     ...(evacuation ? [condition("Evacuating", true, evacuation.reason, evacuation.message)] : []),
@@ -46,8 +53,25 @@ export function revisionStatusOf(
     substatus: { status: decision.substatus, upgradingPartition: decision.partition ?? 0 },
   };
   const nodes = nodesOf(observed, before.nodes);
-  const next = { ...before, ...(!isPaused && progress), nodes, observedGeneration: active.metadata.generation };
+  const next = {
+    ...before,
+    ...(!isPaused && progress),
+    nodes,
+    ...tlsAndBackupOf(observed),
+    observedGeneration: active.metadata.generation,
+  };
   return withConditions(active.status, next, conditions, nowMs);
+}
+
+function tlsAndBackupOf(observed: Observed): Pick<RevisionStatus, "tls" | "lastBackup"> {
+  const { spec, objects } = observed;
+  const stored = unlessUnknownFormat(() => storedTlsIn(objects.tlsSecret));
+  const clientSecret = isSelfIssued(spec) ? objects.clientSecret?.metadata.name : undefined;
+  const backup = lastGoodBackup(observed);
+  return {
+    tls: stored && { notBefore: timestamp(stored.notBeforeMs), notAfter: timestamp(stored.notAfterMs), clientSecret },
+    lastBackup: backup && { name: backup.metadata.name, time: timestamp(takenMs(backup)) },
+  };
 }
 
 function stallOf(
@@ -83,11 +107,12 @@ function entryOf(pod: ReachablePod, before: Nodes[string] | undefined, observed:
   const { node, ip, server, ordinal } = pod;
   const { replication, dataBytes } = server;
   const own = ownEntryOf(node);
-  // Of a standalone server's pods, the one that serves is the primary, whomever it follows.
+  // Unless the Redkey is a cluster, the pod that serves is the primary, whomever it follows.
   const isPrimary = node ? !replication : ordinal === servingOrdinal(observed);
   const primary = observed.reachable.find((other) =>
     node ? own?.primaryId !== undefined && other.node?.id === own.primaryId : other.ip === replication?.host,
   );
+  const outside = node || isPrimary ? outsideAddressOf(pod.name, observed) : undefined;
   const recordedBytes = before?.dataBytes ?? Number.NaN;
   return {
     ip,
@@ -96,6 +121,7 @@ function entryOf(pod: ReachablePod, before: Nodes[string] | undefined, observed:
     id: node?.id,
     slots: own?.slots.length ? formatRanges(own.slots) : undefined,
     primary: primary?.name,
+    address: outside && `${outside.host}:${outside.port}`,
     version: `${server.engine} ${server.version}`,
     dataBytes: Math.abs(dataBytes - recordedBytes) < Math.max(2 ** 20, dataBytes / 10) ? recordedBytes : dataBytes,
   };

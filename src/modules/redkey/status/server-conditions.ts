@@ -1,13 +1,14 @@
 /** The conditions that describe the servers: Healthy, Writable, SlotsCovered and the rest. */
 
 import type { Decision } from "../decide/common/decision.ts";
-import { clusterOf, goalOf, holdsAllKeys, standaloneOf } from "../decide/common/planner-input.ts";
+import { clusterOf, goalOf, groupOf, holdsAllKeys, standaloneOf } from "../decide/common/planner-input.ts";
 import type { Observed, ReachablePod } from "../observe/observed.ts";
 import { servingOrdinal } from "../observe/pods.ts";
 import { inMebibytes } from "../redis-conf/memory.ts";
 import { replicasOnPrimaryHost, topologyHealthOf } from "../topology/health.ts";
 import { ownsSlots } from "../topology/model/cluster-state.ts";
 import type { TopologyHealth } from "../topology/model/types.ts";
+import { isInSyncWith, primaryOf, type ReplicationGroup } from "../topology/replication/group.ts";
 import { type ConditionUpdate, condition, reasonAndMessage } from "./conditions.ts";
 
 const checks = [
@@ -25,7 +26,7 @@ export const topologyConditions: readonly string[] = [
 ];
 
 export interface HealthReport {
-  /** Absent for a standalone server. */
+  /** Absent unless the Redkey is a cluster. */
   readonly topology: TopologyHealth | undefined;
   readonly isHealthy: boolean;
   readonly conditions: readonly ConditionUpdate[];
@@ -37,18 +38,24 @@ export function healthReportOf(observed: Observed, { reason, message }: Decision
   const isStalled = !isApplied && (isPaused || active.status?.status === "Error");
   const spec = (isStalled || observed.spec.primaries === 0 ? previousSpec : undefined) ?? observed.spec;
   if (spec.primaries === 0) return { topology: undefined, isHealthy: false, conditions: [] };
-  const isStandalone = spec.mode === "standalone";
+  const { mode = "cluster" } = observed.spec;
+  const isStandalone = mode === "standalone";
   const inUse = reachable.filter(({ ordinal }) => !isStandalone || ordinal === servingOrdinal(observed));
-  const topology = isStandalone ? undefined : topologyHealthOf(goalOf(spec), clusterOf(observed));
-  const topologyChecks = checks.flatMap(([key, type, good, bad]) =>
-    topology ? [condition(type, topology[key], topology[key] ? good : bad)] : [],
-  );
+  const topology = mode === "cluster" ? topologyHealthOf(goalOf(spec), clusterOf(observed)) : undefined;
+  const group = mode === "replication" ? groupOf({ ...observed, spec }) : undefined;
+  const topologyChecks = checks.flatMap(([key, type, good, bad]) => {
+    const holds = group && key === "replicasBalanced" ? hasItsReplicas(group) : topology?.[key];
+    return holds === undefined ? [] : [condition(type, holds, holds ? good : bad)];
+  });
   const inSync = replicasInSyncCondition(inUse);
-  const orphaned = isStandalone ? primaryGoneCondition(observed, inUse[0]) : undefined;
+  const orphaned = isStandalone ? primaryGoneCondition(observed, inUse[0]) : group && noPrimaryCondition(group);
   const writable = orphaned ?? writableCondition(inUse, Boolean(spec.replicasPerPrimary));
   const failing = [writable, ...topologyChecks, inSync].filter(({ status }) => status === "False");
   const isHealthy = failing.length === 0 && (!isStandalone || holdsAllKeys(observed));
-  const planned = reason === undefined || failing[0] === writable ? undefined : { reason, message };
+  const planned =
+    reason === undefined || (failing[0] === writable && writable.reason !== "NoPrimary")
+      ? undefined
+      : { reason, message };
   const cause = reasonAndMessage(planned ?? failing[0] ?? { reason: "WaitingForPods" });
   const colocated =
     topology && spec.replicasPerPrimary ? replicasOnPrimaryHost(goalOf(spec), clusterOf(observed)) : undefined;
@@ -60,6 +67,17 @@ export function healthReportOf(observed: Observed, { reason, message }: Decision
     ...(colocated ? [replicasSpreadCondition(colocated)] : []),
   ];
   return { topology, isHealthy, conditions };
+}
+
+function hasItsReplicas(group: ReplicationGroup): boolean {
+  const primary = primaryOf(group);
+  return primary !== undefined && group.pods.filter((pod) => isInSyncWith(primary, pod)).length >= group.replicas;
+}
+
+function noPrimaryCondition(group: ReplicationGroup): ConditionUpdate | undefined {
+  return primaryOf(group)
+    ? undefined
+    : notWritable("NoPrimary", "The pod that the Service selects does not answer as a primary");
 }
 
 function replicasInSyncCondition(servers: readonly ReachablePod[]): ConditionUpdate {

@@ -2,7 +2,8 @@
  * Plans for a standalone server. It lives in pod 0, and moves to another pod by replication while pod 0 is replaced or
  * evicted. The pod that the Service selects holds the keys; any other is only a copy.
  */
-import type { PodRef, PodState, Replication, Step } from "./model/types.ts";
+import type { PodRef, PodState, ReplicationLink, Step } from "./model/types.ts";
+import { waitStep } from "./model/wait-step.ts";
 
 export interface StandalonePod extends Omit<PodState, "node"> {
   /** Absent if it did not answer. */
@@ -11,7 +12,7 @@ export interface StandalonePod extends Omit<PodState, "node"> {
     readonly isAppendOnly?: boolean;
     readonly isRewriting?: boolean;
     readonly keys?: number;
-    readonly replication?: Replication & { readonly host: string; readonly port: number };
+    readonly replication?: ReplicationLink;
   };
 }
 
@@ -50,7 +51,7 @@ export function planStandalone(state: Standalone): StandaloneStep {
   const isUnused = others.length === size - 1 && others.every(({ server }) => server.replication?.copy !== "followed");
   const isUnscheduled = state.pods.some(({ ordinal, ip }) => ordinal === 0 && !ip);
   if (servingOrdinal === 0 && size > 1 && isUnscheduled && isUnused) return { do: "resize", size: 1 };
-  if (!serving) return waitFor("WaitingForPods", `pod ${servingOrdinal} to start`);
+  if (!serving) return waitStep("WaitingForPods", `pod ${servingOrdinal} to start`);
 
   const { replication } = serving.server;
   const successor = others.find(({ ip, server }) => ip === replication?.host && !server.replication);
@@ -93,7 +94,7 @@ function relocate(state: Standalone, serving: ReachablePod, others: readonly Rea
     pod.isBeingDrained === true || (isUpgrading && pod.isOutdated);
   const isSettledInPodZero = serving.ordinal === 0 && !mustBeReplaced(serving);
   if (isSettledInPodZero && size > 1) return { do: "resize", size: 1 };
-  if (isSettledInPodZero) return pods.length > 1 ? waitFor("PodsTerminating", "the extra pod to go") : { do: "done" };
+  if (isSettledInPodZero) return pods.length > 1 ? waitStep("PodsTerminating", "the extra pod to go") : { do: "done" };
 
   const outdated = others.find((pod) => mustBeReplaced(pod) && !pod.isBeingDrained);
   if (outdated) return { do: "replace", pod: outdated };
@@ -103,20 +104,20 @@ function relocate(state: Standalone, serving: ReachablePod, others: readonly Rea
   if (!target) {
     const blockedByVolume = mustBeReplaced(serving) ? pods.filter(({ isBlockedByVolume }) => isBlockedByVolume) : [];
     const isComing = 1 + others.length + blockedByVolume.length < size;
-    if (isComing) return waitFor("WaitingForPods", `a pod to take the keys of ${serving.name}`);
+    if (isComing) return waitStep("WaitingForPods", `a pod to take the keys of ${serving.name}`);
     if (mustBeReplaced(serving)) return { do: "resize", size: size + 1 };
     // Pod 0 is on a cordoned node and may go at any time. The keys stay where they are until it has.
     const outdatedNames = others.flatMap(({ name, isOutdated }) => (isUpgrading && isOutdated ? [name] : []));
     return outdatedNames.length > 0
-      ? waitFor("Evacuating", `${outdatedNames.join(", ")} to be evicted`)
+      ? waitStep("Evacuating", `${outdatedNames.join(", ")} to be evicted`)
       : { do: "done" };
   }
   const source = serving.server.replication ?? { host: serving.ip, port };
   const { replication } = target.server;
   if (replication?.host !== source.host) return { do: "follow", pod: target, host: source.host, port: source.port };
-  if (!replication.isSynced) return waitFor("ReplicasSyncing", `${target.name} to sync`);
+  if (!replication.isSynced) return waitStep("ReplicasSyncing", `${target.name} to sync`);
   if (state.isDurable && target.server.isRewriting)
-    return waitFor("ReplicasSyncing", `${target.name} to write its append-only file`);
+    return waitStep("ReplicasSyncing", `${target.name} to write its append-only file`);
   return serving.server.replication ? { do: "serve", pod: target } : { do: "switchOver", pod: serving, to: target };
 }
 
@@ -132,8 +133,4 @@ function serversIn({
     all.find(({ ordinal }) => ordinal === servingOrdinal),
     all.filter(({ ordinal }) => ordinal !== servingOrdinal),
   ];
-}
-
-function waitFor(reason: string, what: string): StandaloneStep {
-  return { do: "wait", reason, message: `Waiting for ${what}` };
 }

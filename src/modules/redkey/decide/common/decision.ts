@@ -1,24 +1,63 @@
 /** The result of `decide`: the actions to run, the progress to report, and helpers that build both. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { KubeObject } from "../../../../kube/objects/object.ts";
+import type { Keyring, RotationStep } from "../../../../runtime/certificates/rotation.ts";
 import type { EventReport } from "../../../../runtime/status/events.ts";
+import type { BackupStatus, RestoreStatus } from "../../api/backup-schema.ts";
 import type { BlockedReason } from "../../api/blocked-error.ts";
+import type { RedkeyBackup } from "../../api/kind.ts";
 import type { RevisionStatus } from "../../api/schema.ts";
+import type { Shard } from "../../backup/types.ts";
+import type { OwnedMetadata } from "../../manifests/manifests.ts";
+import type { BackupPlace, Transfer } from "../../observe/backups.ts";
 import type { ObjectKey } from "../../observe/objects.ts";
-import type { Observed, ReachablePod } from "../../observe/observed.ts";
+import type { Observed, ObservedPod, ReachablePod } from "../../observe/observed.ts";
 import type { ConfigPairs } from "../../redis/steps/config-set.ts";
 import type { ServerStep } from "../../redis/steps/server-steps.ts";
+import type { AclUser } from "../../redis-conf/users.ts";
 import type { NodeStep } from "../../topology/model/types.ts";
 
 export interface Apply {
   readonly do: "apply";
-  readonly key: ObjectKey;
+  readonly key: ObjectKey | "podService";
   readonly manifest: JsonObject;
   readonly live: KubeObject | undefined;
 }
 
+/** Makes keys and a certificate, and writes the Secret that holds them. */
+export interface Issue {
+  readonly do: "issue";
+  readonly key: "issuerSecret" | "clientSecret";
+  readonly step: Exclude<RotationStep, "keep"> | "issueClient";
+  readonly keyring: Keyring;
+  readonly hosts: readonly string[];
+  readonly metadata: OwnedMetadata;
+  readonly live: KubeObject | undefined;
+  readonly nowMs: number;
+}
+
+export interface StartTransfer extends Pick<Transfer, "id" | "runIds"> {
+  readonly do: "startTransfer";
+  readonly kind: "take" | "restore" | "check" | "delete";
+  readonly place: BackupPlace;
+  readonly shards: readonly Shard[];
+  /** Written first, so that no file is ever in a place that no object records. */
+  readonly record?: { readonly backup: RedkeyBackup; readonly status: BackupStatus };
+}
+
 export type Action = (
   | Apply
+  | Issue
+  | StartTransfer
+  | { readonly do: "cancelTransfer" }
+  | { readonly do: "createBackup"; readonly manifest: JsonObject }
+  | { readonly do: "setBackupStatus"; readonly backup: RedkeyBackup; readonly status: BackupStatus }
+  | {
+      readonly do: "setUsers";
+      readonly pod: ReachablePod;
+      readonly users: readonly AclUser[];
+      readonly removed: readonly string[];
+    }
   /** A dry-run apply. It comes before any pod is deleted, in case the new template is rejected. */
   | { readonly do: "tryStatefulSet"; readonly manifest: JsonObject }
   /** A dry-run create, before the StatefulSet is deleted in order to be created again. */
@@ -26,7 +65,12 @@ export type Action = (
   /** A merge patch. */
   | { readonly do: "patch"; readonly object: KubeObject; readonly patch: JsonObject }
   | { readonly do: "setCondition"; readonly object: KubeObject; readonly condition: JsonObject }
-  | { readonly do: "delete"; readonly object: KubeObject; readonly propagation?: "Foreground" | "Orphan" }
+  | {
+      readonly do: "delete";
+      readonly object: KubeObject;
+      readonly propagation?: "Foreground" | "Orphan";
+      readonly graceSeconds?: number;
+    }
   | { readonly do: "expand"; readonly object: KubeObject; readonly storage: string }
   | { readonly do: "clusterStep"; readonly step: NodeStep }
   | { readonly do: "serverStep"; readonly step: ServerStep }
@@ -52,6 +96,12 @@ export interface Stage {
   readonly partition?: number;
 }
 
+/** A condition that is no part of `Healthy`. */
+export interface Finding extends BlockedReason {
+  readonly type: string;
+  readonly holds: boolean;
+}
+
 export interface Decision extends Stage {
   /** `acted`: reconcile again at once. */
   readonly is: "acted" | "waiting" | "done";
@@ -72,8 +122,11 @@ export interface Decision extends Stage {
   readonly receivers?: readonly string[];
   /** The `Evacuating` condition: why pods that are being drained are still there. */
   readonly evacuation?: BlockedReason;
-  /** When the old password is to end. */
-  readonly overlapEndsMs?: number;
+  /** When something is due that no event would announce, such as the end of an old password. */
+  readonly dueMs?: number;
+  readonly findings?: readonly Finding[];
+  /** For the Redkey's `status.restore`, or null to remove that. It is saved before the actions run. */
+  readonly restore?: RestoreStatus | null;
 }
 
 export const finished: Decision = { is: "done", status: "Ready", substatus: "", actions: [] };
@@ -110,6 +163,14 @@ export function patchAction(object: KubeObject, { metadata, ...rest }: JsonObjec
 /** A patch guarded by UID only, since a pod's resource version changes too often. */
 export function patchMetadataAction(object: KubeObject, metadata: JsonObject): Action {
   return { do: "patch", object, patch: { metadata: { ...metadata, uid: object.metadata.uid } } };
+}
+
+export function resizeAction({ objects: { statefulSet } }: Observed, replicas: number): Action[] {
+  return statefulSet ? [patchAction(statefulSet, { spec: { replicas } })] : [];
+}
+
+export function namesOf(pods: readonly ObservedPod[]): string {
+  return pods.map(({ name }) => name).join(", ");
 }
 
 export function serverAction(step: ServerStep): Action {

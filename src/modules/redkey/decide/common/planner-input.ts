@@ -1,13 +1,16 @@
 /** Converts `Observed` to the input of the planners in topology/. */
 
-import { clientPort } from "../../api/names.ts";
+import { isSharded } from "../../api/features.ts";
+import { clientPort, replicaLabel, switchedAnnotation } from "../../api/names.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { servingOrdinal } from "../../observe/pods.ts";
 import { valueIn } from "../../redis-conf/change.ts";
+import { maxLagSeconds } from "../../redis-conf/managed-lines.ts";
 import { clusterStateOf, unownedSlots } from "../../topology/model/cluster-state.ts";
 import type { Goal, ObservedCluster } from "../../topology/model/types.ts";
+import type { ReplicationGroup } from "../../topology/replication/group.ts";
 import type { Standalone } from "../../topology/standalone.ts";
 import { isDurable } from "./spec-change.ts";
 
@@ -33,9 +36,38 @@ export function standaloneOf(observed: Observed): Standalone {
   };
 }
 
+/** Kubernetes takes about a second to tell every node of a Service's new pod, and longer under load. */
+const switchMs = 5000;
+
+export function groupOf(observed: Observed): ReplicationGroup {
+  const { spec, isApplied, active, objects, pods, nowMs } = observed;
+  const switchedMs = Date.parse(objects.service?.metadata.annotations?.[switchedAnnotation] ?? "");
+  return {
+    size: objects.statefulSet?.spec.replicas ?? 0,
+    pods: pods.map(({ server, object, ...pod }) => ({
+      ...pod,
+      label: object.metadata.labels?.[replicaLabel],
+      server: server && {
+        ...server,
+        isFenced:
+          Number(server.config["min-replicas-to-write"]) > 0 &&
+          server.config["min-replicas-max-lag"] === `${maxLagSeconds}`,
+      },
+    })),
+    servingOrdinal: servingOrdinal(observed),
+    replicas: spec.replicasPerPrimary ?? 0,
+    isDurable: isDurable(spec),
+    // A server counts its replicas once a second, and in whole seconds.
+    fenceSeconds: maxLagSeconds + 2,
+    keepsFence: Number(valueIn(spec.redisConfig ?? "", "min-replicas-to-write")) > 0,
+    isSwitching: Math.abs(nowMs - switchedMs) < switchMs,
+    upgrade: isApplied ? undefined : active.status?.upgrade,
+  };
+}
+
 /** Whether every key is on a server that answers. */
 export function holdsAllKeys(observed: Observed): boolean {
   const { spec, reachable } = observed;
-  if (spec.mode === "standalone") return reachable.some(({ ordinal }) => ordinal === servingOrdinal(observed));
+  if (!isSharded(spec)) return reachable.some(({ ordinal }) => ordinal === servingOrdinal(observed));
   return unownedSlots(clusterStateOf(goalOf(spec), clusterOf(observed))).length === 0;
 }

@@ -6,10 +6,6 @@ import type { Observed } from "../../observe/observed.ts";
 import { redisConf } from "../../redis-conf/conf.ts";
 import { isAppendOnly, takesSnapshots } from "../../redis-conf/data-files.ts";
 
-export function podCountOf({ primaries, replicasPerPrimary = 0 }: RevisionSpec): number {
-  return primaries * (1 + replicasPerPrimary);
-}
-
 export function scalingDirection(
   previousSpec: RevisionSpec,
   after: RevisionSpec,
@@ -36,4 +32,10 @@ export function podsToRecreate({ active, spec, previousSpec, isApplied }: Observ
   return wipes && (previousSpec === undefined || spec.upgradeStrategy === "Recreate" || isDurable(spec))
     ? wipes
     : undefined;
+}
+
+/** Until a restore is complete, no Service leads to the servers. */
+export function isAwaitingRestore({ redkey, spec, applied }: Observed): boolean {
+  const { restore } = redkey.status ?? {};
+  return applied === undefined && (restore ? restore.phase !== "Complete" : spec.restoreFrom !== undefined);
 }

@@ -18,22 +18,32 @@ export function renderOrBlock<T>(render: () => T): T {
   }
 }
 
-/** Do not use it for the Secret: it writes a hash of the manifest, from which a password could be guessed. */
+/** Do not use it for a Secret: it writes a hash of the manifest, from which a password could be guessed. */
 export function applyIfChanged(observed: Observed, key: ObjectKey, wanted: JsonObject): Apply[] {
-  const { objects, foreign } = observed;
-  const live = objects[key];
+  return observed.foreign[key] ? [] : applyOver(observed, key, wanted, observed.objects[key]);
+}
+
+export function applyOver(
+  observed: Observed,
+  key: Apply["key"],
+  wanted: JsonObject,
+  live: KubeObject | undefined,
+): Apply[] {
   const manifest = withAnnotations(wanted, { [hashAnnotation]: hashJson(wanted, 16) });
   const isAsWanted =
     live !== undefined &&
     controllerOf(live) !== undefined &&
-    (covers(live as unknown as Json, manifest) || isAsLastApplied(observed, key, manifest));
-  return isAsWanted || foreign[key] ? [] : [{ do: "apply", key, manifest, live }];
+    (covers(live as unknown as Json, manifest) || isAsLastApplied(observed, manifest, live));
+  return isAsWanted ? [] : [{ do: "apply", key, manifest, live }];
 }
 
 /** Whether the object is unchanged since this manifest was last applied, even if a webhook mutated that apply. */
-export function isAsLastApplied({ objects, history }: Observed, key: ObjectKey, manifest: JsonObject): boolean {
-  const live = objects[key];
-  return live !== undefined && history.applied.get(key) === appliedFingerprint(live, manifest);
+export function isAsLastApplied({ history }: Observed, manifest: JsonObject, live: KubeObject | undefined): boolean {
+  return live !== undefined && history.applied.get(historyKeyOf(live)) === appliedFingerprint(live, manifest);
+}
+
+export function historyKeyOf({ kind, metadata }: KubeObject): string {
+  return `${kind} ${metadata.name}`;
 }
 
 /** Equal for as long as neither the object nor the manifest that was applied to it has changed. */

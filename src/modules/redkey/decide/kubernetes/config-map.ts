@@ -1,13 +1,16 @@
 /** The redis.conf in the ConfigMap: the built-in and the user's lines, then the managed lines, then the password. */
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
-import { authVolume, confKey } from "../../api/names.ts";
+import { authVolume, confKey, tlsVolume } from "../../api/names.ts";
 import { configMapOf } from "../../manifests/manifests.ts";
+import { hasVolume } from "../../manifests/pod-spec.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { authConf, passwordInConf, withAuthLines } from "../../redis-conf/conf.ts";
 import { withManagedLines, withoutManagedLines } from "../../redis-conf/managed-lines.ts";
 import { memoryLimitOf } from "../../redis-conf/memory.ts";
+import { announceFiles } from "../common/addresses.ts";
 import { type Action, type Apply, patchAction } from "../common/decision.ts";
+import { podSpecsOf } from "../common/mounts.ts";
 import { applyIfChanged } from "./apply.ts";
 
 /** The file that the servers start from, without its managed lines and its password. */
@@ -19,7 +22,7 @@ export function liveConf({ objects }: Observed): string | undefined {
 export function writeConfigFile(observed: Observed, template: JsonObject, conf: string): Apply[] {
   const { redkey, spec, password } = observed;
   const text = fileText(observed, template as unknown as PodTemplate, conf, password as string | undefined);
-  return applyIfChanged(observed, "configMap", configMapOf(redkey, spec, text));
+  return applyIfChanged(observed, "configMap", configMapOf(redkey, spec, text, announceFiles(observed)));
 }
 
 /** Adds the managed lines to a file that an earlier release wrote, while the revision is blocked. */
@@ -33,20 +36,14 @@ export function ensureManagedLines(observed: Observed): Action[] {
 
 /** While any pod does not mount the auth Secret, the password has to stay in the file. */
 function fileText(observed: Observed, template: PodTemplate, conf: string, password: string | undefined): string {
-  const { spec, objects, pods, orphans } = observed;
-  const readers = [
-    template,
-    objects.statefulSet?.spec.template ?? template,
-    ...pods.map(({ object }) => object),
-    ...orphans,
-  ];
+  const readers = [template, ...podSpecsOf(observed)];
   const inline = password === undefined ? "" : authConf(password);
-  const guarded = withManagedLines(
-    withAuthLines(conf, ""),
-    spec,
-    memoryLimitOf(template.spec),
-    isHandingOver(observed),
-  );
+  const guarded = withManagedLines(withAuthLines(conf, ""), observed.spec, {
+    name: observed.redkey.metadata.name,
+    limitBytes: memoryLimitOf(template.spec),
+    isHandingOver: isHandingOver(observed),
+    hasTls: readers.some((reader) => hasVolume(reader, tlsVolume)),
+  });
   return withAuthLines(guarded, readers.every(mountsAuthFile) ? undefined : inline);
 }
 
@@ -61,6 +58,6 @@ function hasManagedLines(file: string): boolean {
 }
 
 /** False for pods that Redkey Operator created. */
-export function mountsAuthFile({ spec }: Pick<PodTemplate, "spec">): boolean {
-  return spec.volumes?.some(({ name }) => name === authVolume) === true;
+export function mountsAuthFile(pod: Pick<PodTemplate, "spec">): boolean {
+  return hasVolume(pod, authVolume);
 }

@@ -1,15 +1,18 @@
-/** Keeps the Service, ConfigMap, NetworkPolicy and PodDisruptionBudget as the revision asks. */
+/** Keeps the Services, ConfigMap, NetworkPolicy and PodDisruptionBudget as the revision asks. */
 
 import { covers, type Json, type JsonObject } from "../../../../formats/json.ts";
 import type { PodSpec } from "../../../../kube/objects/kinds.ts";
-import { podNameLabel } from "../../api/names.ts";
-import { pdbOf, serviceOf } from "../../manifests/manifests.ts";
+import { isSharded, requiresPassword } from "../../api/features.ts";
+import { podNameLabel, switchedAnnotation } from "../../api/names.ts";
+import { pdbOf } from "../../manifests/manifests.ts";
 import { networkPolicyOf } from "../../manifests/network-policy.ts";
+import { readServiceOf, serviceOf } from "../../manifests/services.ts";
 import { isWanted } from "../../observe/objects.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { servingOrdinal } from "../../observe/pods.ts";
 import { type Action, deleteAction, patchAction } from "../common/decision.ts";
-import { applyIfChanged, renderOrBlock } from "./apply.ts";
+import { isAwaitingRestore } from "../common/spec-change.ts";
+import { applyIfChanged, applyOver, renderOrBlock } from "./apply.ts";
 import { writeConfigFile } from "./config-map.ts";
 
 export function writeNetworkPolicy(observed: Observed, template: JsonObject): Action[] {
@@ -25,16 +28,30 @@ export function writeNetworkPolicy(observed: Observed, template: JsonObject): Ac
 /** `conf` is the text that the file is to have. */
 export function writeObjects(observed: Observed, template: JsonObject, conf: string): Action[] {
   const { redkey, spec, objects, pods } = observed;
-  const service = renderOrBlock(() => serviceOf(redkey, spec, servingOrdinal(observed)));
   // When a password replaces the default NetworkPolicy, the policy stays until every server requires it.
   const isOpen = pods.some(({ server, isRunning }) => isRunning && !server?.passwordHashes.length);
-  const keepsPolicy = isWanted("networkPolicy", observed) || (isOpen && spec.auth?.secret && !spec.networkPolicy);
+  const keepsPolicy = isWanted("networkPolicy", observed) || (isOpen && requiresPassword(spec) && !spec.networkPolicy);
   return [
     ...(isWanted("pdb", observed) ? applyIfChanged(observed, "pdb", pdbOf(redkey, spec)) : deleteAction(objects.pdb)),
-    ...applyIfChanged(observed, "service", service),
+    ...writeServices(observed),
     ...writeConfigFile(observed, template, conf),
     ...(keepsPolicy ? [] : deleteAction(objects.networkPolicy)),
   ];
+}
+
+function writeServices(observed: Observed): Action[] {
+  const { redkey, spec, objects } = observed;
+  const isClosed = isAwaitingRestore(observed);
+  const service = renderOrBlock(() => serviceOf(redkey, spec, servingOrdinal(observed), isClosed));
+  if (spec.mode !== "replication") return applyIfChanged(observed, "service", service);
+  const read = applyIfChanged(
+    observed,
+    "readService",
+    renderOrBlock(() => readServiceOf(redkey, spec, isClosed)),
+  );
+  if (objects.service?.spec?.clusterIP !== "None") return [...read, ...applyIfChanged(observed, "service", service)];
+  // A standalone server's Service is headless, which cannot change. Its clients keep their connections.
+  return [...read, ...deleteAction(objects.service), ...applyOver(observed, "service", service, undefined)];
 }
 
 /** For a paused or blocked revision. It compares only the spec, so it never undoes a half-applied change of labels. */
@@ -50,14 +67,16 @@ export function ensurePdb(observed: Observed): Action[] {
     : applyIfChanged(observed, "pdb", manifest);
 }
 
-/** Points a standalone server's Service at this pod. */
-export function selectPod({ objects: { service } }: Observed, podName: string): Action[] {
-  return service ? [patchAction(service, { spec: { selector: { [podNameLabel]: podName } } })] : [];
+/** Points the Service at the pod that is to take the writes. */
+export function selectPod({ spec, objects: { service }, nowMs }: Observed, podName: string): Action[] {
+  const metadata =
+    spec.mode === "replication" ? { annotations: { [switchedAnnotation]: new Date(nowMs).toISOString() } } : {};
+  return service ? [patchAction(service, { metadata, spec: { selector: { [podNameLabel]: podName } } })] : [];
 }
 
 /** An earlier release's Service selects every pod, and so would also select the extra pod of a handover. */
 export function ensureServiceSelector(observed: Observed): Action[] {
   const { spec, objects, redkey } = observed;
-  if (spec.mode !== "standalone" || objects.service?.spec?.selector?.[podNameLabel]) return [];
+  if (isSharded(spec) || objects.service?.spec?.selector?.[podNameLabel]) return [];
   return selectPod(observed, `${redkey.metadata.name}-${servingOrdinal(observed)}`);
 }

@@ -2,11 +2,10 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import { compareQuantities } from "../../../../formats/quantity.ts";
 import type { StatefulSet } from "../../../../kube/objects/kinds.ts";
-import { dataVolume, storageAnnotation } from "../../api/names.ts";
+import { dataVolume, ordinalOf, podNameLabel, primaryAnnotation, storageAnnotation } from "../../api/names.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 import type { Observed } from "../../observe/observed.ts";
-import { ordinalOf } from "../../observe/pods.ts";
 import type { PersistentVolumeClaim } from "../../observe/watched.ts";
 import { type DataFiles, dataFilesIn } from "../../redis-conf/data-files.ts";
 import { quoted } from "../../redis-conf/syntax.ts";
@@ -26,7 +25,8 @@ export function deletesPvcs({ redkey, spec }: Observed): boolean {
 export function updatePvcMetadata(observed: Observed): Action[] {
   if (isEphemeral(observed.spec)) return [];
   return observed.pvcs.flatMap((pvc) => {
-    const metadata = { ...ownersFor(pvc, observed), ...dataFilesFor(pvc, observed) };
+    const annotations = { ...dataFilesFor(pvc, observed), ...primaryFor(pvc, observed) };
+    const metadata = { ...ownersFor(pvc, observed), ...(Object.keys(annotations).length > 0 && { annotations }) };
     return pvc.metadata.deletionTimestamp || Object.keys(metadata).length === 0 ? [] : [patchAction(pvc, { metadata })];
   });
 }
@@ -50,7 +50,15 @@ function dataFilesFor({ metadata }: PersistentVolumeClaim, observed: Observed): 
   const recorded = metadata.annotations?.[dataFilesAnnotation];
   const files = { ...dataFilesIn(recorded ?? conf), appendonly: dataFilesIn(conf).appendonly };
   const lines = Object.entries(files).map(([name, value]) => `${name} ${quoted(Buffer.from(value, "latin1"))}\n`);
-  return lines.join("") === recorded ? undefined : { annotations: { [dataFilesAnnotation]: lines.join("") } };
+  return lines.join("") === recorded ? undefined : { [dataFilesAnnotation]: lines.join("") };
+}
+
+/** It outlives the Service, so that servers which start again on these volumes do not all follow a stale one. */
+function primaryFor({ metadata }: PersistentVolumeClaim, observed: Observed): JsonObject | undefined {
+  const recorded = metadata.annotations?.[primaryAnnotation];
+  const pod = observed.objects.service?.spec?.selector?.[podNameLabel];
+  const isKept = ordinalOf(metadata.name) === 0 && (observed.spec.mode === "replication" || recorded !== undefined);
+  return isKept && pod !== undefined && pod !== recorded ? { [primaryAnnotation]: pod } : undefined;
 }
 
 /** Read from pod 0's PVC, since the PVC of a pod that was scaled away may be out of date. */

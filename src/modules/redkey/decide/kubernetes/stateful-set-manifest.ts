@@ -3,11 +3,11 @@
 import { type JsonObject, sameJson } from "../../../../formats/json.ts";
 import type { StatefulSet } from "../../../../kube/objects/kinds.ts";
 import { dataVolume, storageAnnotation, templateAnnotation } from "../../api/names.ts";
+import { podCountOf } from "../../api/revision-spec.ts";
 import { statefulSetOf } from "../../manifests/manifests.ts";
 import { templateHashOf } from "../../manifests/template-hash.ts";
 import type { Observed } from "../../observe/observed.ts";
 import type { Action } from "../common/decision.ts";
-import { podCountOf } from "../common/spec-change.ts";
 import { renderOrBlock, withAnnotations } from "./apply.ts";
 
 export function hasTemplate({ metadata, spec }: StatefulSet, template: JsonObject): boolean {

@@ -4,14 +4,22 @@
  */
 
 import { evictableLabel } from "../../api/names.ts";
+import { podCountOf } from "../../api/revision-spec.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 import type { Observed, ObservedPod } from "../../observe/observed.ts";
+import { evictableGroupPods } from "../../topology/replication/plan.ts";
 import { evictablePods } from "../../topology/rules/evacuation.ts";
 import { evictableStandalonePods } from "../../topology/standalone.ts";
-import { type Action, type Decision, deleteAction, optional, patchMetadataAction } from "../common/decision.ts";
-import { clusterOf, goalOf, standaloneOf } from "../common/planner-input.ts";
+import {
+  type Action,
+  type Decision,
+  deleteAction,
+  namesOf,
+  optional,
+  patchMetadataAction,
+} from "../common/decision.ts";
+import { clusterOf, goalOf, groupOf, standaloneOf } from "../common/planner-input.ts";
 import { whyPodIsNotPlaced } from "../common/progress.ts";
-import { podCountOf } from "../common/spec-change.ts";
 
 /**
  * `kubectl drain` retries by pod name within this time. If Keelson deleted the pod sooner, the drain would go on to
@@ -61,10 +69,12 @@ export function withEvictions(observed: Observed, decision: Decision, safeToRemo
 /** The UIDs of the drained pods whose keys all exist elsewhere, and that this decision gives no keys. */
 export function podsSafeToRemove(observed: Observed, { receivers = [] }: Decision): string[] {
   if (!observed.pods.some(({ isBeingDrained }) => isBeingDrained)) return [];
-  const uids =
-    observed.spec.mode === "standalone"
-      ? evictableStandalonePods(standaloneOf(observed))
-      : evictablePods(goalOf(runningSpec(observed)), clusterOf(observed));
+  const { mode = "cluster" } = observed.spec;
+  const uids = {
+    cluster: () => evictablePods(goalOf(runningSpec(observed)), clusterOf(observed)),
+    standalone: () => evictableStandalonePods(standaloneOf(observed)),
+    replication: () => evictableGroupPods(groupOf(observed)),
+  }[mode]();
   return uids.filter((uid) => !receivers.includes(uid));
 }
 
@@ -110,8 +120,4 @@ function allowedDisruptions({ redkey, pods }: Observed, spec: RevisionSpec): num
   const minAvailable = count(pdbSizeAvailable) || podCountOf(spec) - (count(pdbSizeUnavailable) || 1);
   const available = pods.filter((pod) => pod.isReady && !pod.isDeleted && pod.evictableSinceMs === undefined);
   return available.length - minAvailable;
-}
-
-function namesOf(pods: readonly ObservedPod[]): string {
-  return pods.map(({ name }) => name).join(", ");
 }

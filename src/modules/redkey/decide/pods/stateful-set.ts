@@ -2,15 +2,16 @@
 
 import { type JsonObject, sameJson } from "../../../../formats/json.ts";
 import type { PodTemplate, StatefulSet } from "../../../../kube/objects/kinds.ts";
-import { templateAnnotation } from "../../api/names.ts";
+import { ordinalOf, templateAnnotation } from "../../api/names.ts";
+import { podCountOf } from "../../api/revision-spec.ts";
 import { without } from "../../manifests/override.ts";
 import { affectsPods, relabelled } from "../../manifests/pod-template.ts";
 import { templateHashOf } from "../../manifests/template-hash.ts";
 import type { Observed } from "../../observe/observed.ts";
-import { hasCurrentStatus, isRunning, ordinalOf } from "../../observe/pods.ts";
+import { hasCurrentStatus, isRunning } from "../../observe/pods.ts";
 import { type Action, type Decision, decisionToAct, deleteAction, patchMetadataAction } from "../common/decision.ts";
 import { waitingForPods } from "../common/progress.ts";
-import { podCountOf, podsToRecreate } from "../common/spec-change.ts";
+import { podsToRecreate } from "../common/spec-change.ts";
 import { applyIfChanged } from "../kubernetes/apply.ts";
 import { hasSmallerPvcTemplate } from "../kubernetes/pvcs.ts";
 import { dryRunRecreate, dryRunTemplate, hasTemplate, statefulSetFor } from "../kubernetes/stateful-set-manifest.ts";

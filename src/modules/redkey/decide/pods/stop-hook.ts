@@ -1,6 +1,7 @@
 /** Sets each server's stop mark, which tells its preStop hook how long to wait. See manifests/stop-hook.ts. */
 
 import { controlledBy, controllerOf } from "../../../../kube/objects/object.ts";
+import { isSharded } from "../../api/features.ts";
 import { hasStopHook, type StopMark, titleDirective, withStopMark } from "../../manifests/stop-hook.ts";
 import type { Observed, ObservedPod, ReachablePod } from "../../observe/observed.ts";
 import { isRunning, servingOrdinal } from "../../observe/pods.ts";
@@ -13,7 +14,7 @@ export function updateStopMarks(observed: Observed, decision: Decision, safeToRe
   const isWipe = spec.primaries === 0 && !isPaused;
   if (isWipe || isNamespaceTerminating || redkey.spec?.pdb?.enabled === false) return clearStopMarks(observed);
   const isInUse = ({ node, ordinal }: ObservedPod): boolean =>
-    spec.mode === "standalone" ? ordinal === servingOrdinal(observed) : ownsSlots(node);
+    isSharded(spec) ? ownsSlots(node) : ordinal === servingOrdinal(observed);
   const size = sizeAfter(decision) ?? objects.statefulSet?.spec.replicas ?? 0;
   const released = [
     ...safeToRemove,

@@ -1,15 +1,20 @@
 /** Advances the active revision by one step. The checks run in order, and the first one with work to do decides. */
 import type { JsonObject } from "../../../../formats/json.ts";
+import { podCountOf } from "../../api/revision-spec.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { isRunning } from "../../observe/pods.ts";
 import { redisConf } from "../../redis-conf/conf.ts";
+import { decideAuth } from "../access/auth.ts";
+import { awaitAddresses } from "../access/external-services.ts";
+import { prepareTls, startTls } from "../access/tls.ts";
+import { decideRestore } from "../backups/restore.ts";
 import { type Decision, decisionToAct, finished } from "../common/decision.ts";
-import { podCountOf, podsToRecreate, scalingDirection } from "../common/spec-change.ts";
+import { podsToRecreate, scalingDirection } from "../common/spec-change.ts";
+import { earliest } from "../common/upkeep.ts";
 import { liveConf } from "../kubernetes/config-map.ts";
 import { writeNetworkPolicy, writeObjects } from "../kubernetes/owned-objects.ts";
 import { deleteUnusedPvcs, expandPvcs } from "../kubernetes/pvcs.ts";
 import { decideStatefulSet } from "../pods/stateful-set.ts";
-import { decideAuth } from "../servers/auth.ts";
 import { pendingChange, reload } from "../servers/config-reload.ts";
 import { switchPersistence } from "../servers/persistence.ts";
 import { serverSettings } from "../servers/server-settings.ts";
@@ -20,14 +25,16 @@ import { beginPodReplacement } from "./upgrade.ts";
 export function advance(observed: Observed): Decision {
   const template = storedTemplateOf(observed.active);
   if (template === undefined) return storeTemplate(observed);
-  const { actions, overlapEndsMs } = decideAuth(observed);
+  const { actions, dueMs } = decideAuth(observed);
   // The NetworkPolicy is written before a password is removed and before the first pod is created.
   const decision =
     decisionToAct(observed, [...writeNetworkPolicy(observed, template), ...actions]) ??
     decisionToAct(observed, serverSettings(observed)) ??
+    prepareTls(observed) ??
     switchPersistence(observed, template) ??
     advanceServers(observed, template);
-  return { ...decision, overlapEndsMs };
+  const final = (decision.is === "done" && (startTls(observed) ?? decideRestore(observed))) || decision;
+  return { ...final, dueMs: earliest([dueMs, final.dueMs]) };
 }
 
 function advanceServers(observed: Observed, template: JsonObject): Decision {
@@ -52,7 +59,7 @@ function advanceServers(observed: Observed, template: JsonObject): Decision {
     (objects.statefulSet?.spec.replicas === podCountOf(spec) || abandoned.length === 0);
   // An edit that needs nothing of the servers is applied even while they are being repaired.
   if (!mayWriteFreely && keepsSize && change.is === "none") return { ...finished, actions: expandPvcs(observed) };
-  const decision = decideTopology(observed);
+  const decision = awaitAddresses(observed) ?? decideTopology(observed);
   if (decision.is !== "done") return decision;
   return { ...decision, actions: [...expandPvcs(observed), ...deleteUnusedPvcs(observed)] };
 }

@@ -4,13 +4,18 @@ import { controllerOf, type KubeObject } from "../../../../kube/objects/object.t
 import { BlockedError } from "../../api/blocked-error.ts";
 import { dataFolder } from "../../api/names.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
+import { scheduleProblem } from "../../api/schedule.ts";
+import { checkFormat } from "../../manifests/auth-secret.ts";
 import { labelsAndAnnotations } from "../../manifests/labels.ts";
-import { isWanted, objectKeys } from "../../observe/objects.ts";
+import { isOwnedBy, isWanted, objectKeys } from "../../observe/objects.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { redisConf } from "../../redis-conf/conf.ts";
 import { type DataFiles, dataFilesIn } from "../../redis-conf/data-files.ts";
+import { userProblem } from "../../redis-conf/users.ts";
 import { configProblem } from "../../redis-conf/validate.ts";
+import { checkRestoreIsNew } from "../backups/restore.ts";
 import { currentStage, type Decision } from "../common/decision.ts";
+import { liveConf } from "../kubernetes/config-map.ts";
 import { recordedDataFiles } from "../kubernetes/pvcs.ts";
 import { checkMemory } from "../servers/capacity.ts";
 
@@ -28,18 +33,35 @@ export function checkName(name: string): void {
 
 /** Throws `BlockedError`, or returns a wait that will end by itself. */
 export function checkRevision(observed: Observed): Decision | undefined {
-  const { spec, password, active } = observed;
-  if (typeof password === "object") throw new BlockedError(password.reason, password.message);
+  const { spec, password, users, certificate, active } = observed;
+  for (const input of [password, users, certificate])
+    if (typeof input === "object" && "reason" in input) throw new BlockedError(input.reason, input.message);
+  checkFormat(observed.objects.issuerSecret);
+  checkRestoreIsNew(observed);
   // A revision that has started is not checked again, so a stricter release cannot block a running cluster.
   const { pinned, conditions = [] } = active.status ?? {};
   if (pinned === undefined || conditions.some(({ reason }) => reason === "InvalidSpec")) {
     const problem = configProblem(spec.redisConfig ?? "", spec);
     if (problem !== undefined) throw new BlockedError("InvalidSpec", `config: ${problem}`);
+    checkFields(observed);
     checkMemory(observed);
   }
   const problem = dataFilesProblem(observed);
   if (problem !== undefined) throw new BlockedError("InvalidSpec", `config: ${problem}`);
   return checkNames(observed);
+}
+
+/** The CRD refuses some of these too, but may be older than the operator or have been edited. */
+function checkFields(observed: Observed): void {
+  const { users = [], externalAccess, auth, backups, redisConfig = "" } = observed.spec;
+  const conf = `${redisConfig}\n${liveConf(observed) ?? ""}`;
+  const problems: [field: string, problem: string | false | undefined][] = [
+    ...users.map((user): [string, string | undefined] => [`user ${user.name}`, userProblem(user, conf)]),
+    ["externalAccess", externalAccess && !auth?.secret && users.length === 0 && "needs auth.secret or users"],
+    ["backups.schedule", backups?.schedule !== undefined && scheduleProblem(backups.schedule)],
+  ];
+  const found = problems.find(([, problem]) => problem);
+  if (found) throw new BlockedError("InvalidSpec", found.join(" "));
 }
 
 /** Refuses a config that moves the data files, since a server that does not find them starts empty. */
@@ -69,16 +91,18 @@ function dataFilesProblem(observed: Observed): string | undefined {
 /** All names are checked before any object is created, so a name conflict never leaves half a cluster. */
 function checkNames(observed: Observed): Decision | undefined {
   const { foreign, redkey, spec } = observed;
-  for (const key of objectKeys) {
-    const found = foreign[key];
-    if (found === undefined || !isWanted(key, observed)) continue;
+  const taken = [
+    ...objectKeys.flatMap((key) => (isWanted(key, observed) ? (foreign[key] ?? []) : [])),
+    ...[...(observed.podServices?.values() ?? [])].filter((service) => !isOwnedBy(redkey, service)),
+  ];
+  for (const found of taken) {
     const [what, owner] = [`${found.kind} ${found.metadata.name}`, controllerOf(found)];
     if (owner?.kind === redkey.kind && owner.name === redkey.metadata.name) {
       const message = `${what} belongs to an earlier Redkey of this name, and is not gone yet`;
       return { is: "waiting", ...currentStage(observed), actions: [], reason: "EarlierObject", message };
     }
     // The user's own NetworkPolicy for these pods replaces the default one.
-    if (key === "networkPolicy" && spec.networkPolicy === undefined && selectsPods(found, observed)) continue;
+    if (found === foreign.networkPolicy && spec.networkPolicy === undefined && selectsPods(found, observed)) continue;
     throw new BlockedError(
       "ForeignObject",
       `${what} exists and does not belong to this Redkey; remove it, or choose another name`,

@@ -1,7 +1,9 @@
 /** Repairs that go on while a revision is blocked or waiting, so that a bad edit or a missing Secret risks no keys. */
+
+import { podCountOf } from "../../api/revision-spec.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { type Decision, finished, optional } from "../common/decision.ts";
-import { podCountOf, podsToRecreate, scalingDirection } from "../common/spec-change.ts";
+import { podsToRecreate, scalingDirection } from "../common/spec-change.ts";
 import { ensureManagedLines } from "../kubernetes/config-map.ts";
 import { ensurePdb, ensureServiceSelector } from "../kubernetes/owned-objects.ts";
 import { serverSettings } from "../servers/server-settings.ts";
@@ -15,7 +17,13 @@ export function repair(observed: Observed, { keepsSize = false } = {}): Decision
   if (statefulSet === undefined || statefulSet.metadata.deletionTimestamp !== undefined) return finished;
   if ((running ?? spec).primaries === 0 || podsToRecreate(observed) !== undefined) return finished;
 
-  const asRunning = { ...observed, spec: running ?? spec, previousSpec: undefined, isApplied: running !== undefined };
+  // A standalone server that is becoming a primary may have replicas already, which its own planner would remove.
+  const asRunning = {
+    ...observed,
+    spec: { ...(running ?? spec), mode: spec.mode },
+    previousSpec: undefined,
+    isApplied: running !== undefined,
+  };
   // Scaling back to the old size would undo half of an operation that may still continue.
   const isMidway =
     running === undefined ||

@@ -1,10 +1,11 @@
 import type { StatefulSet } from "../../../../kube/objects/kinds.ts";
-import { isEphemeral } from "../../api/revision-spec.ts";
+import { isSharded } from "../../api/features.ts";
+import { ordinalOf } from "../../api/names.ts";
+import { isEphemeral, podCountOf } from "../../api/revision-spec.ts";
 import type { Observed } from "../../observe/observed.ts";
-import { ordinalOf, servingOrdinal } from "../../observe/pods.ts";
+import { servingOrdinal } from "../../observe/pods.ts";
 import { ownsSlots } from "../../topology/model/cluster-state.ts";
 import { type Decision, deleteAction, patchAction, wipeWarning } from "../common/decision.ts";
-import { podCountOf } from "../common/spec-change.ts";
 import { deletesPvcs } from "../kubernetes/pvcs.ts";
 import { disableFailoverOnShutdown } from "../servers/server-settings.ts";
 import { repair } from "./repair.ts";
@@ -13,8 +14,9 @@ const status = "ScalingToZero";
 const removing = { is: "waiting", status, substatus: "DeletingResources", isPlanned: true } as const;
 
 export function scaleToZero(observed: Observed): Decision {
-  const { spec, objects, orphans, pvcs } = observed;
-  const { statefulSet, ...others } = objects;
+  const { spec, objects, orphans, pvcs, podServices } = observed;
+  // The authority stays, since clients trust it.
+  const { statefulSet, issuerSecret: _issuer, clientSecret: _client, ...others } = objects;
   const warning = wipeWarning(observed, `revision ${spec.sequence} scales to zero`);
   const isWipe = isEphemeral(spec) || deletesPvcs(observed);
   if (statefulSet?.metadata.deletionTimestamp !== undefined) return { ...removing, actions: [] };
@@ -24,7 +26,9 @@ export function scaleToZero(observed: Observed): Decision {
     return keeping ?? { ...removing, actions: [...preparation, ...deleteAction(statefulSet, "Foreground")] };
   }
   const pvcsToDelete = deletesPvcs(observed) ? pvcs : [];
-  const actions = [...orphans, ...Object.values(others), ...pvcsToDelete].flatMap((object) => deleteAction(object));
+  const actions = [...orphans, ...Object.values(others), ...(podServices?.values() ?? []), ...pvcsToDelete].flatMap(
+    (object) => deleteAction(object),
+  );
   if (pvcsToDelete.length === 0) return { is: "done", status, substatus: "", actions };
   return { ...removing, substatus: "DeletingPVCs", actions: [...warning, ...actions] };
 }
@@ -34,11 +38,10 @@ function moveKeysOffExtraPods(observed: Observed): Decision | undefined {
   const { previousSpec, active, reachable } = observed;
   if (previousSpec === undefined) return undefined;
   const extra = Object.keys(active.status?.nodes ?? {}).filter((name) => ordinalOf(name) >= podCountOf(previousSpec));
-  const hasKeysOnExtraPods =
-    previousSpec.mode === "standalone"
-      ? servingOrdinal(observed) > 0
-      : reachable.some(({ ordinal, node }) => ordinal >= podCountOf(previousSpec) && ownsSlots(node)) ||
-        extra.some((name) => active.status?.nodes[name]?.slots);
+  const hasKeysOnExtraPods = !isSharded(previousSpec)
+    ? servingOrdinal(observed) >= podCountOf(previousSpec)
+    : reachable.some(({ ordinal, node }) => ordinal >= podCountOf(previousSpec) && ownsSlots(node)) ||
+      extra.some((name) => active.status?.nodes[name]?.slots);
   if (!hasKeysOnExtraPods) return undefined;
   const repairing = repair({ ...observed, abandoned: [] });
   const reason = repairing.is === "done" ? "Evacuating" : repairing.reason;

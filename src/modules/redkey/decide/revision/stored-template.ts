@@ -2,15 +2,16 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
 import { BlockedError } from "../../api/blocked-error.ts";
+import { isSharded } from "../../api/features.ts";
 import { checksumAnnotation } from "../../api/kind.ts";
 import { serverContainer } from "../../api/names.ts";
 import type { Revision } from "../../api/revision.ts";
+import { podCountOf } from "../../api/revision-spec.ts";
 import { affectsPods, checksumOf, podTemplateOf, relabelled } from "../../manifests/pod-template.ts";
 import { hasTemplateHash, withTemplateHash } from "../../manifests/template-hash.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { hasCurrentStatus } from "../../observe/pods.ts";
 import { currentStage, type Decision } from "../common/decision.ts";
-import { podCountOf } from "../common/spec-change.ts";
 import { renderOrBlock } from "../kubernetes/apply.ts";
 import { mountsAuthFile } from "../kubernetes/config-map.ts";
 import { hasTemplate } from "../kubernetes/stateful-set-manifest.ts";
@@ -40,13 +41,16 @@ export function storeTemplate(observed: Observed): Decision {
   const { redkey, spec, previousSpec, applied, objects } = observed;
   const acted = { is: "acted", ...currentStage(observed), actions: [] } as const;
   const inherited = applied && previousSpec && !affectsPods(previousSpec, spec) && storedTemplateOf(applied);
-  if (inherited) {
+  // Pods of Redkey Operator's would read the users from the ConfigMap, so they are replaced.
+  const needsAuthFile = Boolean(spec.users?.length) || spec.externalAccess !== undefined;
+  if (inherited && (!needsAuthFile || mountsAuthFile(inherited as unknown as PodTemplate))) {
     const podTemplate = relabelled(inherited, redkey.metadata.name, previousSpec, spec);
     return { ...acted, statusUpdate: { pinned: { version: 1, podTemplate } } };
   }
   if (objects.statefulSet !== undefined && !hasCurrentStatus(objects.statefulSet))
     return { ...acted, is: "waiting", reason: "WaitingForPods" };
-  return { ...acted, statusUpdate: adoptUpstreamTemplate(observed) ?? { pinned: templateToStore(observed) } };
+  const adopted = needsAuthFile || spec.tls ? undefined : adoptUpstreamTemplate(observed);
+  return { ...acted, statusUpdate: adopted ?? { pinned: templateToStore(observed) } };
 }
 
 /** The current image, if the servers run a later version than the default image, which could not read their data. */
@@ -83,7 +87,7 @@ function adoptUpstreamTemplate({
   const { status, substatus } = active.status ?? {};
   const isPastItsStart = !["", "AddingExtraNode", "FastUpgrading"].includes(substatus?.status ?? "");
   const hasBegun = status === "Upgrading" && (isMixed || replicas > podCountOf(spec) || isPastItsStart);
-  if (hasBegun && checksum === checksumOf(spec, spec.image ?? "") && spec.mode !== "standalone")
+  if (hasBegun && checksum === checksumOf(spec, spec.image ?? "") && isSharded(spec))
     return { pinned, upgrade: "RollingNPlusOne" };
   const isAsLastApplied =
     !isMixed && (checksum === undefined || checksum === checksumOf(previousSpec, previousSpec.image ?? ""));

@@ -3,16 +3,17 @@
 import { type JsonObject, sameJson } from "../../../../formats/json.ts";
 import type { PodTemplate } from "../../../../kube/objects/kinds.ts";
 import { dataFolder, serverContainer } from "../../api/names.ts";
+import { podCountOf } from "../../api/revision-spec.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 import { affectsPods } from "../../manifests/pod-template.ts";
 import { withTemplateHash } from "../../manifests/template-hash.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { hasCurrentStatus } from "../../observe/pods.ts";
 import type { ConfigChange } from "../../redis-conf/change.ts";
-import type { Action, Decision } from "../common/decision.ts";
-import { wipeWarning } from "../common/decision.ts";
+import { awaitAddresses } from "../access/external-services.ts";
+import { type Action, type Decision, wipeWarning } from "../common/decision.ts";
 import { waitingForPods } from "../common/progress.ts";
-import { isDurable, podCountOf, scalingDirection, strategyOf } from "../common/spec-change.ts";
+import { isDurable, scalingDirection, strategyOf } from "../common/spec-change.ts";
 import { dryRunTemplate, hasTemplate } from "../kubernetes/stateful-set-manifest.ts";
 import { needsOnlyRelabelling } from "../pods/stateful-set.ts";
 import { upgradesBeforeScaling } from "../servers/capacity.ts";
@@ -119,7 +120,7 @@ function scaleBeforeUpgrade(observed: Observed): Decision | undefined {
     )
   )
     return undefined;
-  const decision = decideTopology(observed);
+  const decision = awaitAddresses(observed) ?? decideTopology(observed);
   return decision.is === "done" ? undefined : decision;
 }
 

@@ -33,6 +33,8 @@ export function hasFresherCopyElsewhere({ name, ordinal, server, node }: Reachab
 export function lossInRestart(observed: Observed): string | undefined {
   const { spec, previousSpec, isApplied, reachable } = observed;
   const running = isApplied ? spec : previousSpec;
+  // In replication mode, the promotion of an empty server reports it.
+  if (spec.mode === "replication") return undefined;
   if (!running?.primaries || isDurable(running) || podsToRecreate(observed) !== undefined) return undefined;
   const emptied = reachable.find((pod) => {
     const { server } = pod;

@@ -20,6 +20,7 @@ import { maxmemoryAfterRaise } from "./migration-maxmemory.ts";
 
 const bufferLimit = "client-output-buffer-limit";
 const backlog = "repl-backlog-size";
+const announceIp = "replica-announce-ip";
 const exitDirective = "shutdown-on-sigterm";
 
 export function serverSettings(observed: Observed): Action[] {
@@ -37,6 +38,10 @@ export function serverSettings(observed: Observed): Action[] {
       // Otherwise the next start would load an AOF that the server has stopped writing.
       ...(needsAppendOnly && !pod.server.isAppendOnly && !pod.isLoading ? [["appendonly", "yes"] as const] : []),
       ...(needsFailoverOnShutdown ? [[exitDirective, "failover"] as const] : []),
+      // A proxy in between would hide the address by which a primary must know its replica.
+      ...(spec.mode === "replication" && pod.server.config[announceIp] !== pod.ip
+        ? [[announceIp, pod.ip] as const]
+        : []),
       ...(pod.server.isSyncGated && mayOpenSyncGate(pod, observed) ? syncGateOpeningConfig(conf) : []),
     ];
     return pairs.length > 0 ? [serverAction({ do: "configure", pod, pairs })] : [];
@@ -57,6 +62,8 @@ export function disableFailoverOnShutdown({ reachable }: Observed): Action[] {
 /** With the gate open, a primary accepts writes, and replicas of its address replace their keys with its own. */
 function mayOpenSyncGate(pod: ReachablePod, observed: Observed): boolean {
   if (pod.server.replication !== undefined) return true;
+  // In replication mode, the promotion opens it.
+  if (observed.spec.mode === "replication") return false;
   if (pod.node === undefined)
     return pod.ordinal === servingOrdinal(observed) && !hasFresherCopyElsewhere(pod, observed);
   return !hasFresherCopyElsewhere(pod, observed) && !isFollowedByAddress(pod, observed);

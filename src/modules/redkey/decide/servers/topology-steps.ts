@@ -1,4 +1,4 @@
-/** Runs the cluster planner or the standalone planner, and turns its next step into a decision. */
+/** Runs the planner of the Redkey's mode, and turns its next step into a decision. */
 
 import type { Observed } from "../../observe/observed.ts";
 import { serverStartOf } from "../../observe/pods.ts";
@@ -13,20 +13,22 @@ import {
   deleteAction,
   finished,
   optional,
-  patchAction,
+  resizeAction,
   type Stage,
   serverAction,
 } from "../common/decision.ts";
-import { clusterOf, goalOf, standaloneOf } from "../common/planner-input.ts";
+import { clusterOf, goalOf, groupOf, standaloneOf } from "../common/planner-input.ts";
 import { decisionToWait, stageOf, substatuses, waitingForPods } from "../common/progress.ts";
 import { podsToRecreate } from "../common/spec-change.ts";
 import { selectPod } from "../kubernetes/owned-objects.ts";
 import { upgradesBeforeScaling } from "./capacity.ts";
 import { raiseTargetMaxmemory } from "./migration-maxmemory.ts";
+import { decideReplication } from "./replication-steps.ts";
 
 export function decideTopology(observed: Observed): Decision {
   const { spec, previousSpec, active, isApplied, pods } = observed;
   if (spec.mode === "standalone") return decideStandalone(observed, standaloneOf(observed));
+  if (spec.mode === "replication") return decideReplication(observed, groupOf(observed));
   const upgrade = isApplied ? undefined : active.status?.upgrade;
   const keepsPrimaries = upgrade && pods.some(({ isOutdated }) => isOutdated) && upgradesBeforeScaling(observed);
   const primaries = (keepsPrimaries && previousSpec?.primaries) || spec.primaries;
@@ -42,6 +44,7 @@ export function decideTopology(observed: Observed): Decision {
 export function decideRepairOnly(observed: Observed): Decision {
   const { spec, active, abandoned } = observed;
   if (spec.mode === "standalone") return decideStandalone(observed, { ...standaloneOf(observed), isRepairOnly: true });
+  if (spec.mode === "replication") return decideReplication(observed, { ...groupOf(observed), isRepairOnly: true });
   const upgrade = [active, ...abandoned].find(({ status }) => status?.upgrade)?.status?.upgrade;
   const next = planRepairOnly({ ...goalOf(spec), upgrade }, clusterOf(observed));
   return next ? decisionForPlan(observed, next, stageOf(observed, next.stage)) : finished;
@@ -68,7 +71,7 @@ function decisionForPlan(observed: Observed, { step, stage, warning }: Plan, sta
     case "wait":
       return decisionToWait(observed, step, stageFields);
     case "resize":
-      return acted(...resize(observed, step.size));
+      return acted(...resizeAction(observed, step.size));
     case "recycle": {
       const pods = observed.pods.filter((pod) => step.nodes.some(({ uid }) => uid === pod.uid));
       // The reset fails if the server holds data, and it completes an earlier reset that was interrupted.
@@ -96,7 +99,7 @@ function decideStandalone(observed: Observed, state: Standalone): Decision {
     case "wait":
       return decisionToWait(observed, step, stageFields);
     case "resize":
-      return acted(...resize(observed, step.size));
+      return acted(...resizeAction(observed, step.size));
     case "replace":
       return acted(...deleteAction(pods.find(({ uid }) => uid === step.pod.uid)?.object));
     case "serve": {
@@ -107,10 +110,6 @@ function decideStandalone(observed: Observed, state: Standalone): Decision {
     default:
       return acted(serverAction(step));
   }
-}
-
-function resize({ objects: { statefulSet } }: Observed, replicas: number): Action[] {
-  return statefulSet ? [patchAction(statefulSet, { spec: { replicas } })] : [];
 }
 
 function moveProgress({ isApplied, active: { status } }: Observed, step: Step): Decision["statusUpdate"] {

@@ -26,13 +26,15 @@ export function parseClusterNodes(text: string): ClusterNodes {
 function parseLine(line: string): { member: Member; markers: SlotMarker[] } {
   const [id = "", address = "", flags = "", primaryId = "", , , epoch, linkState, ...slots] = line.trimEnd().split(" ");
   // An IPv6 address has colons of its own and no brackets.
-  const ip = /^([^@,]*):\d+@\d+(?:,|$)/.exec(address)?.[1];
+  const [, ip, port, hostname] = /^([^@,]*):(\d+)@\d+(?:,([^,]*)|$)/.exec(address) ?? [];
   const hasIds = nodeId.test(id) && (primaryId === "-" || nodeId.test(primaryId));
   if (!hasIds || ip === undefined || (linkState !== "connected" && linkState !== "disconnected"))
     throw new UnreadableReply("a line of CLUSTER NODES");
   const member = {
     id,
     ip,
+    port: Number(port),
+    hostname: hostname || undefined,
     flags: flags.split(","),
     primaryId: primaryId === "-" ? undefined : primaryId,
     epoch: countOf(epoch),

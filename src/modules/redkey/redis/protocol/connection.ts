@@ -17,11 +17,13 @@ export class ErrorReply {
 export interface NodeConnection {
   /** False for good once it has failed or been closed. */
   readonly isUsable: boolean;
-  /** Known once it has opened. */
-  readonly isTls: boolean;
+  /** It has opened, and without TLS. */
+  readonly isPlain: boolean;
   opened(signal: AbortSignal): Promise<void>;
   /** One reply a command: a Buffer, number, null, array or `ErrorReply`. Running out of time closes the connection. */
   send(commands: readonly Command[], timeoutMs: number, signal: AbortSignal): Promise<unknown[]>;
+  /** Sends a command to which the server gives no reply. */
+  tell(command: Command): void;
   /** Stops reading replies, and returns the paused socket for a caller that streams. `close` still closes it. */
   detach(): Socket;
   close(): void;
@@ -46,7 +48,7 @@ interface Pipeline {
 
 /** A pipeline costs one write and one promise. Client libraries spend both per command, which slows slot moves. */
 class RespConnection implements NodeConnection {
-  isTls = false;
+  isPlain = false;
   #socket: Socket | undefined;
   readonly #connecting: Promise<void>;
   readonly #unanswered: Pipeline[] = [];
@@ -61,7 +63,7 @@ class RespConnection implements NodeConnection {
       returnFatalError: () => this.#fail("its reply was not RESP"),
     });
     const onOpen = ({ socket, isTls }: OpenSocket): void => {
-      this.isTls = isTls;
+      this.isPlain = !isTls;
       this.#socket = socket
         .on("data", (chunk) => parser.execute(chunk))
         .on("error", (error: NodeJS.ErrnoException) => this.#fail(error.code ?? "the connection failed"))
@@ -98,6 +100,10 @@ class RespConnection implements NodeConnection {
     } finally {
       deadline.end();
     }
+  }
+
+  tell(command: Command): void {
+    if (this.isUsable) this.#socket?.write(encodeCommands([command]));
   }
 
   detach(): Socket {

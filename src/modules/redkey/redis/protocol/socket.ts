@@ -56,9 +56,9 @@ function tryTransport(
     };
     const succeed = (): void => resolve(socket.setTimeout(0));
     const onOpen = (): void => {
-      if (!probes) return succeed();
-      socket.write("PING\r\n");
-      socket.once("data", (reply) => (/^[+-]/.test(`${reply}`) ? succeed() : fail("its reply was not RESP")));
+      const onReply = (reply: Buffer): void => (/^[+-]/.test(`${reply}`) ? succeed() : fail("its reply was not RESP"));
+      if (probes) socket.once("data", onReply).write("PING\r\n");
+      else succeed();
     };
     const secured = ({ secureContext, accepts }: TlsTransport): Socket => {
       // A pod's address is in no certificate, so `accepts` does the checks, before any byte is sent.

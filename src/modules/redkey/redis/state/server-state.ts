@@ -1,17 +1,28 @@
 /** Reads a server's INFO, config and passwords, whether it is standalone or in a cluster. */
 
-import type { Replication } from "../../topology/model/types.ts";
+import type { ReplicationLink } from "../../topology/model/types.ts";
 import { fieldsInInfo, parseInfo } from "../protocol/info.ts";
 import type { NodeClient } from "../protocol/node-client.ts";
 import { fieldsOf, listOf, textOf } from "../protocol/replies.ts";
+import { usersDigestOf } from "../steps/users.ts";
 
-const observedDirectives = [
+export const observedDirectives = [
   "client-output-buffer-limit",
   "proc-title-template",
   "repl-backlog-size",
   "repl-diskless-sync-delay",
   "save",
   "shutdown-on-sigterm",
+  "min-replicas-to-write",
+  "min-replicas-max-lag",
+  "replica-announce-ip",
+  "tls-cluster",
+  "tls-ca-cert-file",
+  "cluster-announce-hostname",
+  "cluster-announce-ip",
+  "cluster-announce-port",
+  "cluster-announce-tls-port",
+  "cluster-preferred-endpoint-type",
 ] as const;
 
 interface Auth {
@@ -19,6 +30,8 @@ interface Auth {
   readonly passwordHashes: readonly string[];
   /** Empty for none. */
   readonly masterauth: string;
+  /** Differs whenever any user but the default one does. */
+  readonly usersDigest: string;
 }
 
 export interface ServerState extends Auth {
@@ -36,7 +49,9 @@ export interface ServerState extends Auth {
   readonly maxmemoryBytes: number;
   /** At `maxmemoryBytes` it drops keys, and so goes on taking writes. */
   readonly evicts: boolean;
-  readonly replication?: Replication & { readonly host: string; readonly port: number };
+  readonly replication?: ReplicationLink;
+  /** The addresses of the replicas that follow it and have finished their sync. */
+  readonly replicaIps: readonly string[];
   readonly isAppendOnly: boolean;
   /** An AOF rewrite is running or scheduled. */
   readonly isRewriting: boolean;
@@ -83,7 +98,15 @@ function parseServerState(info: string, config: ServerState["config"]): Omit<Ser
     dataBytes: keys === 0 ? 0 : Math.max(0, usedBytes - overheadBytes),
     maxmemoryBytes,
     evicts: policy.startsWith("allkeys-") || (policy.startsWith("volatile-") && /^db\d+:.*,expires=[1-9]/m.test(info)),
-    replication: replication && { ...replication, host: fields.get("master_host") ?? "", port: count("master_port") },
+    replication: replication && {
+      ...replication,
+      host: fields.get("master_host") ?? "",
+      port: count("master_port"),
+      historyId: fields.get("master_replid"),
+      silentSeconds: count("master_last_io_seconds_ago"),
+      downSeconds: count("master_link_down_since_seconds"),
+    },
+    replicaIps: [...info.matchAll(/^slave\d+:ip=([^,]+),.*state=online/gm)].map(([, ip = ""]) => ip),
     isAppendOnly,
     isRewriting,
     isSnapshotting: count("rdb_bgsave_in_progress") > 0,
@@ -93,12 +116,19 @@ function parseServerState(info: string, config: ServerState["config"]): Omit<Ser
 }
 
 async function authOf(client: NodeClient): Promise<Auth> {
-  const [user, config] = await client.read([
+  const [user, config, users] = await client.read([
     ["ACL", "GETUSER", "default"],
     ["CONFIG", "GET", "masterauth"],
+    ["ACL", "LIST"],
   ]);
   return {
     passwordHashes: listOf(fieldsOf(user).get("passwords")).map(textOf),
+    usersDigest: usersDigestOf(users),
     masterauth: textOf(fieldsOf(config).get("masterauth") ?? Buffer.alloc(0)),
   };
+}
+
+/** Whether it has TLS on its port. Keelson sets `tls-cluster` together with that, in every mode. */
+export function usesTls({ config }: Pick<ServerState, "config">): boolean {
+  return config["tls-cluster"] === "yes";
 }

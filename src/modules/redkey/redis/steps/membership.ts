@@ -1,7 +1,7 @@
 /** The commands that change cluster membership and roles: MEET, REPLICATE, FAILOVER and FORGET. */
 import { pause } from "../../../../kube/async/timing.ts";
 import { intersectRanges } from "../../topology/model/slots.ts";
-import type { NodeRef, SlotRange } from "../../topology/model/types.ts";
+import type { Member, NodeRef, SlotRange } from "../../topology/model/types.ts";
 import type { ClusterNodes } from "../protocol/cluster-nodes.ts";
 import type { NodeClient } from "../protocol/node-client.ts";
 import { allAfterSettling, type StepContext } from "./step-context.ts";
@@ -15,9 +15,16 @@ export async function meet(node: NodeRef, others: readonly NodeRef[], context: S
   // An address that has passed to another cluster's pod would merge the two clusters.
   await allAfterSettling([node, ...others].map((one) => context.verifiedClient(one)));
   const client = await context.verifiedClient(node);
+  // A server behind a Service of its own is known by the address that it announces.
+  const selves = await allAfterSettling(
+    others.map(async (other) => (await (await context.verifiedClient(other)).clusterNodes()).self),
+  );
+  const isCurrent = ({ id, ip }: Member, other: NodeRef): boolean =>
+    id === other.id &&
+    (ip === other.ip || selves.some((self) => self.id === id && self.ip === ip && self.port !== context.port));
   await client.write(others.map(({ ip }) => ["CLUSTER", "MEET", ip, context.port]));
   await waitForClusterNodes(client, client.session.meetWaitMs ?? 0, context, ({ members }) =>
-    others.every((other) => members.some(({ id, ip }) => id === other.id && ip === other.ip)),
+    others.every((other) => members.some((member) => isCurrent(member, other))),
   );
 }
 

@@ -1,15 +1,26 @@
-/** Commands that need no cluster: settings, passwords, and replication between standalone servers. */
+/** Commands that need no cluster: settings, passwords, TLS, and replication between servers. */
 import { pause } from "../../../../kube/async/timing.ts";
+import type { AclUser } from "../../redis-conf/users.ts";
 import type { PodRef } from "../../topology/model/types.ts";
 import { fieldsInInfo } from "../protocol/info.ts";
 import type { NodeClient } from "../protocol/node-client.ts";
 import type { ConfigPairs } from "./config-set.ts";
 import { addPassword, setMasterauth, setRequirepass } from "./passwords.ts";
+import { loadCertificate, switchTls } from "./tls.ts";
+import { checkRules } from "./users.ts";
 
 export type ServerStep = { readonly pod: PodRef } & (
   | { readonly do: "configure"; readonly pairs: ConfigPairs }
   | { readonly do: "snapshot"; readonly save: string | undefined }
   | { readonly do: "addPassword" | "setMasterauth" | "setRequirepass"; readonly password: string | undefined }
+  /** Does nothing while the server's volume does not have these files yet. */
+  | { readonly do: "loadCertificate"; readonly pairs: ConfigPairs; readonly isTls: boolean }
+  /** Turns TLS on or off on its port, and ends every connection that was made before. */
+  | { readonly do: "switchTls"; readonly isOn: boolean }
+  /** Changes nothing. Throws `BlockedError` if the server would refuse a rule. */
+  | { readonly do: "checkRules"; readonly users: readonly AclUser[] }
+  /** All or nothing, so that a server never announces half of an address. */
+  | { readonly do: "announce"; readonly pairs: ConfigPairs }
   /** Drops its keys for those of the server at that address. */
   | { readonly do: "follow"; readonly host: string; readonly port: number }
   | { readonly do: "promote" }
@@ -22,7 +33,13 @@ export type ServerStep = { readonly pod: PodRef } & (
 /** The longest time for which FAILOVER pauses writes. */
 const switchOverMs = 5000;
 
-export async function runServerStep(step: ServerStep, client: NodeClient, port: number): Promise<unknown> {
+/** `clientOf` gives a client for another server that the step involves. */
+export async function runServerStep(
+  step: ServerStep,
+  client: NodeClient,
+  port: number,
+  clientOf: (pod: PodRef) => Promise<NodeClient>,
+): Promise<unknown> {
   switch (step.do) {
     case "configure":
       // One at a time, since Redis 6 takes no more.
@@ -37,23 +54,36 @@ export async function runServerStep(step: ServerStep, client: NodeClient, port: 
       return setMasterauth(client, step.password);
     case "setRequirepass":
       return setRequirepass(client, step.password);
+    case "loadCertificate":
+      return loadCertificate(client, step.pairs, step.isTls);
+    case "switchTls":
+      return switchTls(client, step.isOn, port);
+    case "checkRules":
+      return checkRules(client, step.users);
+    case "announce":
+      return client.write([["CONFIG", "SET", ...step.pairs.flat()]]);
     case "follow":
       return client.write([["REPLICAOF", step.host, step.port]]);
     case "promote":
       await client.tryWrite([["FAILOVER", "ABORT"]]);
       return client.write([["REPLICAOF", "NO", "ONE"]]);
     case "switchOver":
-      await client.write([["FAILOVER", "TO", step.to.ip, port, "TIMEOUT", switchOverMs]], /already in progress/);
-      return awaitSwitchOver(client);
+      return switchOver(client, await clientOf(step.to), port);
     case "dropClients":
       return client.tryWrite(["normal", "pubsub"].map((type) => ["CLIENT", "KILL", "TYPE", type]));
   }
 }
 
-async function awaitSwitchOver(client: NodeClient): Promise<void> {
+/** Throws unless the two have swapped roles. */
+async function switchOver(primary: NodeClient, replica: NodeClient, port: number): Promise<void> {
+  await primary.write([["FAILOVER", "TO", replica.pod.ip, port, "TIMEOUT", switchOverMs]], /already in progress/);
   for (const endMs = performance.now() + 2 * switchOverMs; performance.now() < endMs; ) {
-    const fields = fieldsInInfo(await client.info("replication"));
-    if (fields.get("master_failover_state") === "no-failover" && fields.get("master_link_status") !== "down") return;
-    await pause(20, client.session.signal);
+    // Writes are paused until the replica reports its offset, which it does unasked only once a second.
+    replica.connection.tell(["REPLCONF", "GETACK", "*"]);
+    const fields = fieldsInInfo(await primary.info("replication"));
+    if (fields.get("master_failover_state") === "no-failover" && fields.get("master_link_status") !== "down") break;
+    await pause(5, primary.session.signal);
   }
+  if (fieldsInInfo(await replica.info("replication")).get("role") !== "master")
+    throw new Error(`pod ${replica.pod.name} did not catch up with pod ${primary.pod.name} in time to take over`);
 }

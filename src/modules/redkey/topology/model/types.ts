@@ -10,6 +10,9 @@ export interface Member {
   readonly id: string;
   /** Empty if the reporting node has no address for it. */
   readonly ip: string;
+  /** For clients that connect as Keelson does. It is 0 until the node has told of its change to or from TLS. */
+  readonly port?: number;
+  readonly hostname?: string;
   /** As the server spells them: `myself`, `master`, `slave`, `fail?`, `fail`, `handshake`, `noaddr`. */
   readonly flags: readonly string[];
   readonly primaryId: string | undefined;
@@ -30,8 +33,20 @@ export interface Replication {
   /** Its link is up, and no full copy is under way. */
   readonly isSynced: boolean;
   readonly offset: number;
-  /** `followed`: it got its keys from this shard while it ran. `suspectSlots`: they may be old, or another shard's. */
+  /** `followed`: it got its keys from this shard while it ran. `doubtful`: they may be old, or another shard's. */
   readonly copy: "followed" | "doubtful" | "none";
+}
+
+/** A replica's link to the server that it follows. */
+export interface ReplicationLink extends Replication {
+  readonly host: string;
+  readonly port: number;
+  /** The replication ID. Offsets can be compared only under one. */
+  readonly historyId?: string;
+  /** While the link is up: since when nothing has come over it. */
+  readonly silentSeconds?: number;
+  /** While the link is down: since when. It is -1 if the link has never been up. */
+  readonly downSeconds?: number;
 }
 
 /** What one server says of itself, and of the others. */

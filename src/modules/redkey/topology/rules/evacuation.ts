@@ -82,7 +82,7 @@ export function evictablePods(goal: Goal, observed: ObservedCluster): string[] {
 }
 
 /** While a slot is changing hands, its keys may be on either side. */
-function hasNoSlotsInMotion(cluster: ClusterState): boolean {
+export function hasNoSlotsInMotion(cluster: ClusterState): boolean {
   return (
     cluster.servers.every(({ node, isReplica }) => isReplica || node.openSlots.length + node.runningMigrations === 0) &&
     conflictingSlots(cluster).length === 0
