@@ -22,6 +22,16 @@ export default defineConfig({
       {
         test: {
           ...patient,
+          name: "redkey",
+          testTimeout: 900_000,
+          include: ["test/e2e/redkey-production/*.test.ts"],
+          maxWorkers: 2,
+          maxConcurrency: 4,
+        },
+      },
+      {
+        test: {
+          ...patient,
           name: "defaults",
           include: ["test/e2e/defaults/*.test.ts"],
           maxWorkers: 1,

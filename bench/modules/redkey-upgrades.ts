@@ -20,7 +20,7 @@ export async function upgrades({ signal }: Settings): Promise<void> {
   process.env.KEELSON_TEST_CLUSTER = JSON.stringify({ kubeconfig: cluster.kubeconfig, images });
   const [{ admin }, { withRedkey }] = [
     await import("../../test/support/cluster/cluster.ts"),
-    await import("../../test/support/redkey/redkey-fixture.ts"),
+    await import("../../test/support/redkey/redkey-operator.ts"),
   ];
   try {
     await installCrds(cluster.kubeconfig, signal);

@@ -1,17 +1,13 @@
 /** The smallest manifest, taken through ordinary edits and mistakes, after which its keys are counted. */
+
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { until } from "../../tools/common/wait.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { admin, cli, cluster, eventsOf, helm, kind, kubectl, newNamespace } from "../support/cluster/cluster.ts";
 import { deletePods, killable, operatorPods, signalServer, whileOperatorIsDown } from "../support/redkey/faults.ts";
 import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../support/redkey/keys.ts";
-import {
-  conditionOf,
-  installForRedkeys,
-  RedkeyFixture,
-  redkeyIn,
-  withRedkey,
-} from "../support/redkey/redkey-fixture.ts";
+import { conditionOf, RedkeyFixture } from "../support/redkey/redkey-fixture.ts";
+import { installForRedkeys, redkeyIn, withRedkey } from "../support/redkey/redkey-operator.ts";
 
 const { valkey, redis7, redis8 } = serverImages;
 const standalone = { mode: "standalone", primaries: 1 };

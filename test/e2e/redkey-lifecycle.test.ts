@@ -4,7 +4,7 @@ import { until } from "../../tools/common/wait.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { admin, cluster, eventsOf } from "../support/cluster/cluster.ts";
 import { deletePods, killable, whileOperatorIsDown } from "../support/redkey/faults.ts";
-import { withRedkey } from "../support/redkey/redkey-fixture.ts";
+import { withRedkey } from "../support/redkey/redkey-operator.ts";
 import { createUpstreamCluster, createUpstreamRobin } from "../support/redkey/upstream.ts";
 
 /** So that every failover is Keelson's doing, however slow the machine is. */

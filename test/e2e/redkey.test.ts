@@ -2,7 +2,7 @@ import { describe, expect, test } from "vitest";
 import { until } from "../../tools/common/wait.ts";
 import { serverImages } from "../../tools/image/redis.ts";
 import { cli, cluster, eventsOf } from "../support/cluster/cluster.ts";
-import { withRedkey } from "../support/redkey/redkey-fixture.ts";
+import { withRedkey } from "../support/redkey/redkey-operator.ts";
 
 describe.concurrent("a Redkey", () => {
   test.beforeEach(({ skip }) => skip(cluster.withoutWorkloads !== undefined, cluster.withoutWorkloads));

@@ -43,7 +43,7 @@ export function chartRbacSource(): string {
     migrations: rules([...requiredRules, ...optionalRules, ...eventRules]),
     patches: rules([...patches.rbacRules, ...crdRules, ...eventRules]),
     pipelines: rules([...pipelines.requiredRules, ...callerAuthRules, ...crdRules, ...eventRules]),
-    redkey: rules([...redkey.requiredRules, ...eventRules]),
+    redkey: rules([...redkey.requiredRules, ...redkey.backupRules, ...eventRules]),
     redkeyNodes: rules(redkey.nodeRules),
     revertRecords: rules(recordRules),
     injectLookups: rules(patches.injectRules),

@@ -1,4 +1,5 @@
-/** Valkey and Redis as images that start as the official ones do, and the client that the tests write with. */
+/** Valkey and Redis as images that start as the official ones do, and the clients and storage that the tests use. */
+
 import { dirname, join } from "node:path";
 import { bundle } from "../bundle.ts";
 import { inRepository } from "../common/paths.ts";
@@ -8,6 +9,7 @@ import { install } from "../pinned-programs/install.ts";
 import { accountFiles, nodeBase } from "./bases.ts";
 import { folderFiles, programFiles } from "./files.ts";
 import type { Image } from "./image.ts";
+import { pythonFiles } from "./python.ts";
 
 export const serverImages = {
   valkey: "localhost/keelson-valkey:9",
@@ -15,6 +17,9 @@ export const serverImages = {
   redis7: "localhost/keelson-redis:7",
 } as const;
 export const writerImageName = "localhost/keelson-redkey-writer:1";
+
+export const redisPyImageName = "localhost/keelson-redis-py:7";
+export const minioImageName = "localhost/keelson-minio:1";
 
 export async function serverImage(engine: keyof typeof serverImages, signal?: AbortSignal): Promise<Image> {
   const prefix = dirname(await install(packages[engine], signal));
@@ -46,6 +51,33 @@ export async function redkeyImages(signal?: AbortSignal): Promise<Image[]> {
     await serverImage("redis8", signal),
     await serverImage("redis7", signal),
   ];
+}
+
+export async function minioImage(signal?: AbortSignal): Promise<Image> {
+  const prefix = dirname(await install(packages.minio, signal));
+  const files = [
+    ...(await programFiles([join(prefix, "bin/minio")], prefix, "/usr/local")),
+    { path: "/bin/busybox", from: (await containerRuntime(signal)).busybox },
+    ...accountFiles("nonroot", 65532),
+  ];
+  return { name: minioImageName, files, entrypoint: ["minio"], user: "65532:65532" };
+}
+
+async function redisPyImage(signal?: AbortSignal): Promise<Image> {
+  const prefix = dirname(await install(packages.redisPy, signal));
+  const launcher = `#!/bin/busybox sh\nexec ${prefix}/bin/python3.13 "$@"\n`;
+  const files = [
+    ...(await pythonFiles(prefix)),
+    { path: "/bin/busybox", from: (await containerRuntime(signal)).busybox },
+    { path: "/usr/local/bin/python", text: launcher, executable: true },
+  ];
+  // As root, so that it can write its bytecode once and start faster afterwards.
+  return { name: redisPyImageName, files, entrypoint: ["python"], user: "0:0" };
+}
+
+/** For TLS, users, backups, replication mode and outside clients. */
+export async function productionImages(signal?: AbortSignal): Promise<Image[]> {
+  return [...(await redkeyImages(signal)), await redisPyImage(signal), await minioImage(signal)];
 }
 
 /** Our build of Redis 8 also stands in for the image that Redkey Operator's samples name. */

@@ -1,4 +1,5 @@
 /** Images of third-party programs for the end-to-end tests, under the names that users would pull. */
+
 import { dirname, join } from "node:path";
 import { bundle } from "../bundle.ts";
 import { inRepository } from "../common/paths.ts";
@@ -10,6 +11,7 @@ import { accountFiles, nodeBase } from "./bases.ts";
 import { folderFiles, programFiles } from "./files.ts";
 import type { Image } from "./image.ts";
 import { notesImages, postgresImage } from "./images.ts";
+import { pythonFiles } from "./python.ts";
 import { redkeyImages, serverImage } from "./redis.ts";
 
 export const openfgaVersions = { old: "v1.9.5", current: "v1.23.0" } as const;
@@ -60,14 +62,8 @@ async function mysqlImage(signal?: AbortSignal): Promise<Image> {
 /** The app of the Alembic recipe: Python, Alembic and the recipe's own files. */
 async function alembicImage(signal?: AbortSignal): Promise<Image> {
   const prefix = dirname(await install(packages.alembic, signal));
-  const home = join(prefix, "lib/python3.13");
-  const library = (await folderFiles(home, home)).filter(
-    ({ path }) => !/\/(__pycache__|idlelib|pip|config-[^/]*)\//.test(path),
-  );
-  const extensions = library.map(({ path }) => path).filter((path) => path.endsWith(".so"));
   const files = [
-    ...library.filter(({ path }) => !extensions.includes(path)),
-    ...(await programFiles([join(prefix, "bin/python3.13"), ...extensions], prefix, prefix)),
+    ...(await pythonFiles(prefix)),
     {
       path: "/usr/local/bin/alembic",
       text: `#!${prefix}/bin/python3.13\nfrom alembic.config import main\nmain()\n`,

@@ -113,6 +113,13 @@ export const packages = {
   /** From before atomic slot migration. */
   redis7: { name: "redis", version: "7.4.7", programs: ["redis-server", "redis-cli"], conda: "redis-server" },
   minio: { name: "minio", version: "2025.01.20.14.49.07", programs: ["minio"], conda: "minio-server" },
+  redisPy: {
+    name: "redis-py",
+    version: "7.4.0",
+    programs: ["python3.13"],
+    conda: "redis-py",
+    condaExtras: ["python=3.13"],
+  },
   crane: {
     name: "crane",
     version: "0.21.6",

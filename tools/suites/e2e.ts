@@ -1,4 +1,5 @@
 /** Runs the end-to-end suites, one cluster at a time. Arguments that are not ours go to vitest. */
+
 import { randomInt } from "node:crypto";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
@@ -12,7 +13,7 @@ import { script } from "../common/script.ts";
 import { attempt, progress, which } from "../common/shell.ts";
 import type { Image } from "../image/image.ts";
 import { allImages, operatorImage } from "../image/images.ts";
-import { matrixImages, redkeyImages, serverImage } from "../image/redis.ts";
+import { matrixImages, minioImage, productionImages, redkeyImages, serverImage } from "../image/redis.ts";
 import { exampleWorkloadImages, goPrograms, workloadImages } from "../image/workloads.ts";
 import { packages } from "../pinned-programs/catalog.ts";
 import { findConda, install } from "../pinned-programs/install.ts";
@@ -39,6 +40,10 @@ async function upgradeImages(signal?: AbortSignal): Promise<Image[]> {
   return [...(await previousImages(signal)), await serverImage("valkey", signal)];
 }
 
+async function chaosImages(signal?: AbortSignal): Promise<Image[]> {
+  return [...(await redkeyImages(signal)), await minioImage(signal)];
+}
+
 /** Each suite gets its own cluster. Only `e2e` can run without its images, by skipping the tests that need them. */
 const suites = {
   e2e: { images: workloadImages, needsGo: true },
@@ -48,8 +53,9 @@ const suites = {
   argocd: { images: async (): Promise<Image[]> => [], needsGo: false },
   upgrade: { images: upgradeImages, needsGo: false },
   matrix: { images: matrixImages, needsGo: false },
+  redkey: { images: productionImages, needsGo: false },
   drains: { images: redkeyImages, needsGo: false },
-  chaos: { images: redkeyImages, needsGo: false },
+  chaos: { images: chaosImages, needsGo: false },
   faults: { images: matrixImages, needsGo: false },
 };
 type Suite = keyof typeof suites;
@@ -66,7 +72,19 @@ await script(async (signal) => {
   } as const;
   const { values, positionals } = parseArgs({ options, allowPositionals: true });
   const named = (
-    ["commands", "main", "product", "defaults", "argocd", "upgrade", "drains", "matrix", "chaos", "faults"] as const
+    [
+      "commands",
+      "main",
+      "product",
+      "defaults",
+      "argocd",
+      "upgrade",
+      "drains",
+      "matrix",
+      "redkey",
+      "chaos",
+      "faults",
+    ] as const
   ).find((name) => name === positionals[0]);
   const filters = [
     ...positionals.slice(named ? 1 : 0),

@@ -1,10 +1,12 @@
 /** One Redkey of each shape runs under one operator, so that each node is drained only once for all of them. */
+
 import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { helm, newNamespace } from "../../support/cluster/cluster.ts";
 import { drain, evict, nodeNames, uncordon } from "../../support/cluster/nodes.ts";
 import { operatorPods, whileOperatorIsDown } from "../../support/redkey/faults.ts";
-import { explainFailure, installForRedkeys, RedkeyFixture, writerLabel } from "../../support/redkey/redkey-fixture.ts";
+import { RedkeyFixture, writerLabel } from "../../support/redkey/redkey-fixture.ts";
+import { explainFailure, installForRedkeys } from "../../support/redkey/redkey-operator.ts";
 
 const { valkey, redis7, redis8 } = serverImages;
 const specs = {

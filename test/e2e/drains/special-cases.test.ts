@@ -1,10 +1,11 @@
 /** Every Redkey feels a cordon, so the tests that need none run together first, and the drain after them. */
+
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { until } from "../../../tools/common/wait.ts";
 import { helm, newNamespace } from "../../support/cluster/cluster.ts";
 import { cordon, drain, evict, nodeNames, uncordon } from "../../support/cluster/nodes.ts";
 import { countFilled, fill } from "../../support/redkey/keys.ts";
-import { installForRedkeys, redkeyIn } from "../../support/redkey/redkey-fixture.ts";
+import { installForRedkeys, redkeyIn } from "../../support/redkey/redkey-operator.ts";
 
 const namespace = await newNamespace({ onTestFinished: afterAll });
 beforeAll(() => installForRedkeys(namespace));

@@ -1,7 +1,7 @@
 import { afterAll, expect, test } from "vitest";
 import { helm, newNamespace } from "../../support/cluster/cluster.ts";
 import { Chaos, type Counts } from "../../support/redkey/chaos.ts";
-import { installForRedkeys, redkeyIn } from "../../support/redkey/redkey-fixture.ts";
+import { installForRedkeys, redkeyIn } from "../../support/redkey/redkey-operator.ts";
 
 const { seeds, minutes } = JSON.parse(process.env.KEELSON_CHAOS);
 const results: Record<string, Counts> = {};

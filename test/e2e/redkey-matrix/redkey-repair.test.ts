@@ -11,7 +11,8 @@ import {
   signalServer,
   whileOperatorIsDown,
 } from "../../support/redkey/faults.ts";
-import { shapes, withRedkey } from "../../support/redkey/redkey-fixture.ts";
+import { shapes } from "../../support/redkey/redkey-fixture.ts";
+import { withRedkey } from "../../support/redkey/redkey-operator.ts";
 
 const idOf = (redkey, ordinal) => redkey.cli(ordinal, "cluster", "myid");
 

@@ -7,7 +7,8 @@ import { serverImages } from "../../../tools/image/redis.ts";
 import { admin, eventsOf } from "../../support/cluster/cluster.ts";
 import { upstream, upstreamPath } from "../../support/cluster/upstream.ts";
 import { killable, signalServer } from "../../support/redkey/faults.ts";
-import { RedkeyFixture, shapes, withRedkey } from "../../support/redkey/redkey-fixture.ts";
+import { RedkeyFixture, shapes } from "../../support/redkey/redkey-fixture.ts";
+import { withRedkey } from "../../support/redkey/redkey-operator.ts";
 
 const children = "sts,svc,cm,secret,pdb,rkc";
 

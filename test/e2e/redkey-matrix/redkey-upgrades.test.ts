@@ -6,7 +6,8 @@ import { serverImages } from "../../../tools/image/redis.ts";
 import { admin, eventsOf } from "../../support/cluster/cluster.ts";
 import { deletePods, superviseOperator, whileOperatorIsDown } from "../../support/redkey/faults.ts";
 import { countFilled, fill } from "../../support/redkey/keys.ts";
-import { installForRedkeys, shapes, withRedkey } from "../../support/redkey/redkey-fixture.ts";
+import { shapes } from "../../support/redkey/redkey-fixture.ts";
+import { installForRedkeys, withRedkey } from "../../support/redkey/redkey-operator.ts";
 import { beginUpstreamUpgrade, createUpstreamCluster, createUpstreamRobin } from "../../support/redkey/upstream.ts";
 
 const versions = async (redkey) =>

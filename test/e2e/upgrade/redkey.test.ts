@@ -4,7 +4,7 @@ import { newNamespace } from "../../support/cluster/cluster.ts";
 import { evict } from "../../support/cluster/nodes.ts";
 import { installPrevious, upgradeToCurrent } from "../../support/cluster/upgrades.ts";
 import { countFilled, countKeys, createWithKeys, fill, keyCount } from "../../support/redkey/keys.ts";
-import { redkeyIn } from "../../support/redkey/redkey-fixture.ts";
+import { redkeyIn } from "../../support/redkey/redkey-operator.ts";
 
 const values = "migrations.enabled=false,redkey.enabled=true,accountPolicy=Off";
 

@@ -1,14 +1,16 @@
 /** A Redkey in its own namespace, with Keelson running as a pod, and checks that use only kubectl and redis-cli. */
+
 import assert from "node:assert/strict";
 import { chmod, mkdir } from "node:fs/promises";
 import { join } from "node:path";
-import { Pod } from "../../../src/kube/objects/kinds.ts";
+import { Pod, Secret } from "../../../src/kube/objects/kinds.ts";
+import { secretText } from "../../../src/kube/objects/secret-data.ts";
 import { clusterLabel, Redkey } from "../../../src/modules/redkey/api/kind.ts";
+import { tlsFolder } from "../../../src/modules/redkey/api/names.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { serverImages, writerImageName } from "../../../tools/image/redis.ts";
-import { admin, kind, kubectl, newNamespace, type Scenario, scratchFolder } from "../cluster/cluster.ts";
-import { installKeelson } from "../cluster/installed.ts";
-import type { WriteCounts } from "./writer.ts";
+import { admin, kind, kubectl, type Scenario, scratchFolder } from "../cluster/cluster.ts";
+import type { ClientSettings, WriteCounts } from "./writer.ts";
 
 type Fields = Record<string, unknown>;
 type Status = NonNullable<Redkey["status"]>;
@@ -34,6 +36,11 @@ export class RedkeyFixture {
   readonly name: string;
   /** What `cli` and the writer sign in with. */
   password: string | undefined;
+  username: string | undefined;
+  tls: ClientSettings["tls"];
+  /** What the writer uses in their place, once it has started. */
+  #writerSettings: ClientSettings = {};
+  #hasWriter = false;
   #addVolume: (() => Promise<void>) | undefined;
 
   constructor(namespace: string, name = "cache") {
@@ -146,8 +153,8 @@ export class RedkeyFixture {
       .map(([pod]) => pod);
   }
 
-  async #isStandalone(): Promise<boolean> {
-    return (await admin.get(Redkey, this))?.spec?.mode === "standalone";
+  async #hasOnePrimary(): Promise<boolean> {
+    return (await admin.get(Redkey, this))?.spec?.mode !== "cluster";
   }
 
   async uids(): Promise<(string | undefined)[]> {
@@ -171,22 +178,65 @@ export class RedkeyFixture {
   }
 
   async #cli(ordinal: number, args: readonly string[], input?: string): Promise<string> {
-    const auth = this.password === undefined ? [] : ["--no-auth-warning", "-a", this.password];
+    const files = { cacert: "ca.crt", cert: "peer.crt", key: "peer.key" };
+    const auth = [
+      ...(this.password === undefined ? [] : ["--no-auth-warning", "-a", this.password]),
+      ...(this.username === undefined ? [] : ["--user", this.username]),
+      ...(this.tls
+        ? ["--tls", ...Object.entries(files).flatMap(([flag, name]) => [`--${flag}`, `${tlsFolder}/${name}`])]
+        : []),
+    ];
     const exec = ["-n", this.namespace, "exec", `--stdin=${input !== undefined}`, `${this.name}-${ordinal}`];
     return (await kubectl([...exec, "--", "redis-cli", ...auth, ...args], { input })).trim();
   }
 
   /** Resolves to the field of a spec that uses it. */
   async storePassword(password: string): Promise<Fields> {
-    const metadata = { namespace: this.namespace, name: "password" };
-    const input = JSON.stringify({ apiVersion: "v1", kind: "Secret", metadata, stringData: { password } });
-    await kubectl(["apply", "-f", "-"], { input });
-    return { secret: metadata.name };
+    await this.storeSecret("password", { password });
+    return { secret: "password" };
   }
 
-  async usePassword(password: string): Promise<void> {
+  async storeSecret(name: string, stringData: object): Promise<void> {
+    const input = JSON.stringify({
+      apiVersion: "v1",
+      kind: "Secret",
+      metadata: { namespace: this.namespace, name },
+      stringData,
+    });
+    await kubectl(["apply", "-f", "-"], { input });
+  }
+
+  /** What Keelson has issued for clients. */
+  async issuedTls(): Promise<ClientSettings["tls"]> {
+    const secret = await admin.get(Secret, {
+      namespace: this.namespace,
+      name: (await this.ready())?.tls?.clientSecret ?? "",
+    });
+    return {
+      ca: secretText(secret, "ca.crt"),
+      cert: secretText(secret, "tls.crt"),
+      key: secretText(secret, "tls.key"),
+    };
+  }
+
+  usePassword(password: string): Promise<void> {
     this.password = password;
-    await this.#askWriter(`password?is=${encodeURIComponent(password)}`);
+    return this.useSettings({});
+  }
+
+  useTls(tls: ClientSettings["tls"]): Promise<void> {
+    this.tls = tls;
+    return this.useSettings({});
+  }
+
+  /** For the writer alone. */
+  async useSettings(settings: ClientSettings): Promise<void> {
+    this.#writerSettings = { ...this.#writerSettings, ...settings };
+    if (this.#hasWriter) await this.#askWriter(`use?settings=${encodeURIComponent(this.#settingsText)}`);
+  }
+
+  get #settingsText(): string {
+    return JSON.stringify({ password: this.password, tls: this.tls, ...this.#writerSettings });
   }
 
   /** The ordinals of the primaries that own slots, as the status last had them. */
@@ -207,8 +257,15 @@ export class RedkeyFixture {
   /** As the server's own CLI sees it. */
   async expectShape(primaries: number, replicas: number): Promise<void> {
     assert.equal((await this.pods()).length, primaries * (1 + replicas));
-    if (await this.#isStandalone())
-      return assert.match(await this.cli(0, "info", "replication"), /role:master\s+connected_slaves:0/);
+    if (await this.#hasOnePrimary()) {
+      const roles = (await this.cliOnEveryPod("info", "replication")).join();
+      assert.deepEqual(
+        roles.match(/role:master\s+connected_slaves:\d+/g)?.map((text) => Number(text.split(":")[2])),
+        [replicas],
+        roles,
+      );
+      return assert.equal(roles.match(/state=online/g)?.length ?? 0, replicas, roles);
+    }
     const report = await this.cli(0, "-t", "2", "--cluster", "check", "127.0.0.1:6379");
     assert.match(report, /All nodes agree about slots configuration.*All 16384 slots covered/s);
     assert.doesNotMatch(report, /WARNING|ERR/);
@@ -225,8 +282,8 @@ export class RedkeyFixture {
   async startWriter({ confirms = false } = {}): Promise<void> {
     const service = `${this.name}.${this.namespace}.svc.cluster.local`;
     const seeds = (await this.pods()).map(({ metadata }) => `${metadata.name}.${service}`).join();
-    const target = (await this.#isStandalone()) ? `SERVICE=${service}` : `SEEDS=${seeds}`;
-    const env = [target, `PASSWORD=${this.password ?? ""}`, `CONFIRM=${confirms ? "yes" : ""}`];
+    const target = (await this.#hasOnePrimary()) ? `SERVICE=${service}` : `SEEDS=${seeds}`;
+    const env = [target, `SETTINGS=${this.#settingsText}`, `CONFIRM=${confirms ? "yes" : ""}`];
     await this.kubectl(
       "run",
       this.#writer,
@@ -235,6 +292,7 @@ export class RedkeyFixture {
       ...env.map((one) => `--env=${one}`),
       "--restart=Never",
     );
+    this.#hasWriter = true;
     await until("the first writes", async () => (await this.readBack()).acknowledged > 100, { everyMs: 500 });
   }
 
@@ -242,7 +300,7 @@ export class RedkeyFixture {
     await this.create(spec);
     await this.ready();
     // A cluster client cannot reach a server that announces no address, which would show only as a writer that never writes.
-    if (spec.mode !== "standalone") await this.expectOwnAddresses();
+    if (spec.mode === undefined) await this.expectOwnAddresses();
     await this.startWriter();
   }
 
@@ -319,38 +377,4 @@ export class RedkeyFixture {
     const names = await this.kubectl("get", resource, "-o=name");
     return names.split("\n").filter((name) => name.includes(this.name) && name !== `pod/${this.#writer}`);
   }
-}
-
-export function installForRedkeys(namespace: string, ...values: string[]): Promise<void> {
-  return installKeelson(namespace, "migrations.enabled=false,redkey.enabled=true,accountPolicy=Off", ...values);
-}
-
-/** If the test has failed, prints the operator's log and the state of the pods. */
-export async function explainFailure(scenario: Scenario, redkey: RedkeyFixture): Promise<void> {
-  if (scenario.task?.result?.state !== "fail") return;
-  console.log(await redkey.kubectl("logs", "deployment/keelson", "--tail=60").catch(String));
-  console.log(await redkey.kubectl("get", "pods,pdb", "-o=wide"));
-  console.log(await redkey.cli(0, "cluster", "nodes").catch(String));
-}
-
-/** One of several Redkeys under the operator in `namespace`. It is gone by the time the test has finished. */
-export function redkeyIn(scenario: Scenario, namespace: string, name: string): RedkeyFixture {
-  const redkey = new RedkeyFixture(namespace, name);
-  scenario.onTestFinished(async () => {
-    await explainFailure(scenario, redkey);
-    await redkey.remove();
-  });
-  return redkey;
-}
-
-/** If the test fails, the operator's log and the state of the pods are printed before they go. */
-export async function withRedkey(scenario: Scenario, ...values: string[]): Promise<RedkeyFixture> {
-  const namespace = await newNamespace(scenario);
-  await installForRedkeys(namespace, ...values);
-  const redkey = new RedkeyFixture(namespace);
-  scenario.onTestFinished(async () => {
-    await explainFailure(scenario, redkey);
-    await kubectl(["delete", "-n", namespace, "rk,deployments,pods", "--all", "--wait=false"]);
-  });
-  return redkey;
 }

@@ -1,12 +1,19 @@
 /**
  * Runs as a pod, and writes without a pause: to the cluster of `SEEDS`, or to the standalone server behind `SERVICE`.
  * `GET /` reads back every acknowledged key, `GET /forget` also drops those that are lost from the record,
- * `GET /count` only counts the acknowledged writes, and `GET /password?is=…` gives it a password for later connections.
+ * `GET /count` only counts the acknowledged writes, and `GET /use?settings=…` changes its `ClientSettings`.
  */
 import { lookup } from "node:dns";
 import { createServer } from "node:http";
 import { setTimeout as pause } from "node:timers/promises";
 import { Cluster, type Command, Redis } from "iovalkey";
+
+export interface ClientSettings {
+  readonly username?: string;
+  readonly password?: string;
+  /** Each server is verified under the name by which it was reached, or else under `servername`. */
+  readonly tls?: { readonly ca: string; readonly cert?: string; readonly key?: string; readonly servername?: string };
+}
 
 export interface WriteCounts {
   readonly acknowledged: number;
@@ -26,20 +33,22 @@ const keyOf = (index: number): Buffer => Buffer.concat([Buffer.of(0, 255, 13, 10
 /** By index, whether it was confirmed. */
 const written = new Map<number, boolean>();
 const totals = { acknowledged: 0, confirmed: 0, errors: 0, slowestMs: 0 };
-let password = process.env.PASSWORD || undefined;
+let settings: ClientSettings = JSON.parse(process.env.SETTINGS ?? "{}");
 /** `WAIT` counts only on the connection that took the write, wherever redirects have led it. */
 let served: Redis | undefined;
 let writer = connect();
 process.on("SIGTERM", () => process.exit());
 
 function connect(): Cluster | Redis {
-  const redisOptions = { password, commandTimeout: 2000, connectTimeout: 1000 };
+  const redisOptions = { ...settings, commandTimeout: 2000, connectTimeout: 1000 };
   if (service !== undefined)
     return new Redis({ ...redisOptions, host: service, retryStrategy: () => null }).on("error", () => undefined);
   const client = new Cluster(seeds, {
     redisOptions,
     // The client would give up on all seeds for one whose pod has been scaled away. Nothing listens on loopback here.
-    dnsLookup: (host, found) => lookup(host, (error, address) => found(null, error ? "127.0.0.1" : address)),
+    // With TLS it must keep the name, which is what the certificate is for.
+    dnsLookup: (host, found) =>
+      settings.tls ? found(null, host) : lookup(host, (error, address) => found(null, error ? "127.0.0.1" : address)),
   });
   client.on("error", () => undefined);
   client.on("+node", (node: Redis) => {
@@ -97,8 +106,8 @@ createServer((request, response) => {
     response.end(JSON.stringify({ acknowledged: totals.acknowledged }));
     return;
   }
-  if (pathname === "/password") {
-    password = searchParams.get("is") ?? undefined;
+  if (pathname === "/use") {
+    settings = JSON.parse(searchParams.get("settings") ?? "{}");
     const earlier = writer;
     writer = connect();
     setTimeout(() => earlier.disconnect(), 10_000);
