@@ -3,6 +3,8 @@
 import { Cron } from "croner";
 
 function cronOf(schedule: string): Cron {
+  // The library would take a date as a schedule with one run.
+  if (schedule.includes(":")) throw new Error("not a cron expression");
   return new Cron(schedule.trim(), { utcOffset: 0, mode: "5-part" });
 }
 

@@ -138,3 +138,46 @@ test("a name that is too long for its pods is refused, and so is a cluster too l
   expect(preview({ ...rest, redkey: named }).refusal).toContain("its pods allow 52");
   expect(previewOf({}, { primaries: 100_000 }).unverified).toContain("at most 200 pods");
 });
+
+describe("the features for production", () => {
+  const replication = { mode: "replication", primaries: 1, replicasPerPrimary: 2 };
+  const users = [{ name: "app", passwordSecret: "app", rules: "+@all" }];
+  const s3 = { bucket: "b", secret: "s" };
+
+  test.for([
+    [{}, { tls: {} }, 3, [/replace 3 pods/, /turn TLS on, live/]],
+    [{ tls: {} }, { tls: undefined }, 3, [/turn TLS off, live/, /replace 3 pods/]],
+    [{ tls: {} }, { tls: { secretName: "ours" } }, 0, [/load the certificate/]],
+    [{ tls: {} }, { tls: { clientCertificates: true } }, 0, [/load the certificate/]],
+    [{}, { users }, 0, [/check the users' rules/, /set user app, live/]],
+    [{ users }, { users: [] }, 0, [/remove user app, with its connections/]],
+    [
+      { users },
+      { externalAccess: {} },
+      3,
+      [/close the default user/, /add 4 Services for outside/, /announce its outside address/],
+    ],
+    [{ users, tls: {}, externalAccess: {} }, { externalAccess: undefined }, 0, [/delete 3 Services for outside/]],
+    [{}, { backups: { s3, schedule: "0 3 * * *" } }, 0, [/back up to bucket b at 0 3 \* \* \* UTC/]],
+    [standalone, replication, 0, [/add Service db-read/, /make the Service again/, /add 2 pods/, /attach 2 replicas/]],
+    [replication, { image: "other" }, 3, [/add 1 pod/, /replace 3 pods/, /make 1 switchover/, /remove 1 pod/]],
+    [replication, { replicasPerPrimary: 1 }, 0, [/remove 1 pod/]],
+  ])("from %j, the edit %j restarts %i pods and loses no key", ([before, edit, restarts, steps]) => {
+    const result = previewOf(before, edit);
+    expect(result).toEqual({ steps: expect.any(Array), slotsToMove: expect.any(Number), restarts, wipe: "none" });
+    expect(result.steps.join("\n")).toMatch(new RegExp(steps.map(({ source }) => source).join(".*"), "s"));
+  });
+
+  test.for([
+    { tls: {}, users, externalAccess: {} },
+    { ...replication, tls: {}, users, externalAccess: {} },
+  ])("%j as it runs needs no step", (spec) =>
+    expect(previewOf(spec, {})).toEqual({ steps: [], slotsToMove: 0, restarts: 0, wipe: "none" }),
+  );
+
+  test("a new Redkey is filled from its backup", () => {
+    const restoreFrom = { s3, path: "p" };
+    const input = { ...edited(running({ primaries: 0 }), { primaries: 2, restoreFrom }), restoreSource: restoreFrom };
+    expect(preview(input).steps).toEqual(["create 2 pods", "restore the keys of s3://b/p, and then open the Service"]);
+  });
+});
