@@ -2,6 +2,7 @@
  * `npm run bench`. `comparisons/` measures Keelson against other programs, `modules/` and `operator/` measure it alone,
  * `harness/` holds what they share, and `processes/` are small processes that they start.
  */
+
 import { cpus } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
@@ -19,6 +20,7 @@ import { patchRate } from "./modules/patches.ts";
 import { pipelineJoin } from "./modules/pipeline-join.ts";
 import { backups } from "./modules/redkey-backups.ts";
 import { slotMoves, slotMovesLarge } from "./modules/redkey-slot-moves.ts";
+import { switchover } from "./modules/redkey-switchover.ts";
 import { upgrades } from "./modules/redkey-upgrades.ts";
 import { bigCluster } from "./operator/big-cluster.ts";
 import { idlePod } from "./operator/idle-pod.ts";
@@ -41,6 +43,7 @@ const benchmarks = new Map<string, (settings: Settings) => unknown>([
   ["slot-moves", slotMoves],
   ["slot-moves-large", slotMovesLarge],
   ["upgrades", upgrades],
+  ["switchover", switchover],
   ["backups", backups],
   ["crd-check", crdCheck],
   ["crd-diff", crdDiff],

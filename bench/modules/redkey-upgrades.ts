@@ -1,41 +1,13 @@
-import { installCrds } from "../../tools/cluster/commands.ts";
-import { startLocalCluster } from "../../tools/cluster/local.ts";
-import { operatorImage } from "../../tools/image/images.ts";
-import { defaultImageNames as images } from "../../tools/image/names.ts";
-import { redkeyImages } from "../../tools/image/redis.ts";
 import { median, report } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
+import { withWrittenRedkey } from "./redkey-on-pods.ts";
 
-const keys = 300_000;
 const rounds = 3;
 const strategies = ["RollingNPlusOne", "Failover"] as const;
 
-/** A server refuses the keys of slots that it does not own, so each can be offered all of them. */
-const fill = `#!lua flags=allow-cross-slot-keys
-for i = 1, ${keys} do redis.pcall("set", "key " .. i, string.rep("x", 100)) end`;
-
 /** Both upgrades that keep the keys, in turns, on three Valkey shards with a replica each and a client writing. */
 export async function upgrades({ signal }: Settings): Promise<void> {
-  const cluster = await startLocalCluster("node", signal);
-  process.env.KEELSON_TEST_CLUSTER = JSON.stringify({ kubeconfig: cluster.kubeconfig, images });
-  const [{ admin }, { withRedkey }] = [
-    await import("../../test/support/cluster/cluster.ts"),
-    await import("../../test/support/redkey/redkey-operator.ts"),
-  ];
-  try {
-    await installCrds(cluster.kubeconfig, signal);
-    await cluster.load([await operatorImage(images), ...(await redkeyImages(signal))], signal);
-    const redkey = await withRedkey({ onTestFinished: () => undefined });
-    await redkey.create({ replicasPerPrimary: 1 });
-    await redkey.ready();
-    let stored = 0;
-    for (const ordinal of await redkey.owners()) {
-      await redkey.cli(ordinal, "eval", fill, "0");
-      stored += Number(await redkey.cli(ordinal, "dbsize"));
-    }
-    if (stored !== keys) throw new Error(`the cluster took ${stored} of ${keys} keys`);
-    await redkey.startWriter();
-
+  await withWrittenRedkey({ replicasPerPrimary: 1 }, signal, async (redkey) => {
     const runs: {
       strategy: string;
       seconds: number;
@@ -69,8 +41,5 @@ export async function upgrades({ signal }: Settings): Promise<void> {
       return seconds;
     });
     report("RollingNPlusOne over Failover", `${((medians[0] ?? 0) / (medians[1] ?? 0)).toFixed(2)} times as long`);
-  } finally {
-    admin.close();
-    await cluster.stop();
-  }
+  });
 }

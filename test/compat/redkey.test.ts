@@ -34,12 +34,13 @@ describe.for([
     expect(fieldsOf(ours)).toEqual(expect.arrayContaining(declared));
   });
 
-  test("gives those fields the same defaults, choices and pruning, and requires no more of them", () => {
+  test("gives those fields the same defaults and pruning, keeps their choices, and requires no more of them", () => {
     for (const [path, their] of schemasOf(theirs)) {
       if (isPreserved(path)) continue;
       const our = ourSchemas.get(path);
-      for (const keyword of ["default", "enum", "x-kubernetes-preserve-unknown-fields", "x-kubernetes-int-or-string"])
+      for (const keyword of ["default", "x-kubernetes-preserve-unknown-fields", "x-kubernetes-int-or-string"])
         expect(our[keyword], `${keyword} of ${path}`).toEqual(their[keyword]);
+      expect(our.enum, `enum of ${path}`).toEqual(their.enum && expect.arrayContaining(their.enum));
       expect(their.required ?? [], path).toEqual(expect.arrayContaining(our.required ?? []));
     }
   });

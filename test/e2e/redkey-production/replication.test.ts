@@ -73,10 +73,12 @@ describe.concurrent("mode: replication", () => {
         (ordinal) => signalServer(redkey, ordinal, "-STOP"),
       ]) {
         const before = await primaryOf(redkey);
+        const { confirmed } = await redkey.readBack();
         await fault(before);
         await until("another primary", async () => (await primaryOf(redkey)) !== before, { timeoutMs: 120_000 });
         await redkey.untilHealed(1, 1);
-        expect(await redkey.readBackOnceWriting()).toMatchObject({ lostConfirmed: 0 });
+        const after = await redkey.readBackOnceWriting();
+        expect([after.confirmed > confirmed, after.lostConfirmed]).toEqual([true, 0]);
       }
 
       await deletePods(redkey, [1 - (await primaryOf(redkey))], true);

@@ -1,8 +1,10 @@
+import { writeFile } from "node:fs/promises";
+import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { Secret } from "../../../src/kube/objects/kinds.ts";
 import { Redkey, RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { revisionSpecOf, withDefaults } from "../../../src/modules/redkey/api/revision-spec.ts";
-import { admin, cli, kubectl, newNamespace } from "../../support/cluster/cluster.ts";
+import { admin, cli, helm, kubectl, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
 
 const persistent = { primaries: 3, ephemeral: false, storage: "2Gi" };
 
@@ -29,7 +31,16 @@ const scale = ({ metadata }, count) =>
 describe.concurrent("creation", () => {
   test("the examples are accepted, and plan says what they would make", async (t) => {
     const namespace = await newNamespace(t);
-    const args = ["redkey", "plan", "-f", "examples/redkey", "-n", namespace];
+    const args = [
+      "redkey",
+      "plan",
+      "-f",
+      "examples/redkey/cache.yaml",
+      "-f",
+      "examples/redkey/sessions.yaml",
+      "-n",
+      namespace,
+    ];
     const planned = { code: 0, stdout: expect.stringMatching(/cache.*create 6 pods.*sessions.*create 6 pods/s) };
     const secret = {
       apiVersion: "v1",
@@ -44,6 +55,58 @@ describe.concurrent("creation", () => {
     expect(await cli([...args, "-f", "-"], JSON.stringify(secret))).toMatchObject(planned);
     await admin.create(Secret, secret);
     expect(await cli(args)).toMatchObject(planned);
+  });
+
+  test("the examples for production are planned to their end", async (t) => {
+    const namespace = await newNamespace(t);
+    for (const name of ["sessions-password", "edge-password", "catalog-admin", "catalog-shop", "catalog-reader"])
+      await admin.create(Secret, { metadata: { namespace, name }, stringData: { password: "example" } });
+
+    const { code, stdout } = await cli(["redkey", "plan", "-f", "examples/redkey", "-n", namespace]);
+
+    expect(code, stdout).toBe(0);
+    for (const step of [
+      "back up to bucket",
+      "6 Services for outside",
+      "add Service jobs-read",
+      "restore the keys",
+      "set user shop, reader",
+    ])
+      expect(stdout).toContain(step);
+    await kubectl(["create", "--dry-run=server", "-n", namespace, "-f", "examples/redkey"]);
+  });
+
+  test.for([
+    [{ externalAccess: {} }, "needs auth.secret or users"],
+    [{ externalAccess: {}, auth: { secret: "" }, users: [] }, "needs auth.secret or users"],
+    [{ users: [{ name: "default", passwordSecret: "s", rules: "" }] }, "must not be default"],
+    [{ users: [{ name: "a", passwordSecret: "s", rules: "~*\n>hunter2" }] }, "must hold no password"],
+    [{ users: [{ name: "a b", passwordSecret: "s", rules: "" }] }, "should match"],
+    [{ users: Array(2).fill({ name: "a", passwordSecret: "s", rules: "" }) }, "Duplicate value"],
+    [{ mode: "replication" }, "must be 0 or 1"],
+    [{ restoreFrom: { path: "p" } }, "give either backup, or s3 and path"],
+    [{ backups: { keep: 0, s3: { bucket: "b", secret: "s" } } }, "greater than or equal to 1"],
+    [{ backups: { s3: { bucket: "b", secret: "s", endpoint: "https://key:secret@s3.example.com" } } }, "should match"],
+  ])("%j is refused", async ([spec, message], t) => {
+    await expect(create(t, { primaries: 3, ...spec })).rejects.toThrow(message);
+  });
+
+  test("the chart passes the fields for production on", async (t) => {
+    const values = {
+      mode: "replication",
+      tls: {},
+      users: [{ name: "app", passwordSecret: "app", rules: "+@all" }],
+      externalAccess: {},
+      backups: { s3: { bucket: "b", secret: "s" } },
+      restoreFrom: { backup: "earlier" },
+    };
+    const file = join(await scratchFolder(t), "values.json");
+    await writeFile(file, JSON.stringify(values));
+    const input = await helm(["template", "jobs", "charts/redkey", "-n", await newNamespace(t), "-f", file]);
+
+    const { spec } = JSON.parse(await kubectl(["create", "--dry-run=server", "-o=json", "-f", "-"], { input }));
+
+    expect(spec).toMatchObject({ ...values, primaries: 1, replicasPerPrimary: 1 });
   });
 
   test("the server's defaults are those that a file gets", async (t) => {

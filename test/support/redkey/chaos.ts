@@ -1,14 +1,17 @@
 /** Random operations on a Redkey under writes, each with a fault at up to three random moments. The seed fixes all choices. */
+
 import assert from "node:assert/strict";
 import { setTimeout as pause } from "node:timers/promises";
 import { Redkey } from "../../../src/modules/redkey/api/kind.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
-import { admin, type Scenario } from "../cluster/cluster.ts";
+import { admin, cli, type Scenario } from "../cluster/cluster.ts";
 import { drain, nodeNames, uncordon } from "../cluster/nodes.ts";
 import { type RandomInt, seededRandom } from "../common/seeded-random.ts";
+import { ChaosSecurity } from "./chaos-security.ts";
 import { cutOff, deletePods, killable, killOperator, overfill, superviseOperator } from "./faults.ts";
-import type { RedkeyFixture } from "./redkey-fixture.ts";
+import { ObjectStore } from "./object-store.ts";
+import { RedkeyFixture } from "./redkey-fixture.ts";
 
 export type Counts = Record<string, number>;
 
@@ -21,7 +24,19 @@ const kinds = [
 const engines = ["valkey", "redis8", "redis7"] as const;
 /** An upgrade of a large cluster takes minutes, so small ones come up more often. */
 const sizes = [3, 3, 3, 4, 4, 4, 5, 5, 6, 7, 8, 9, 10];
-const operations = ["scale", "scale", "upgrade", "rotation", "drain", "drain", "fill"] as const;
+const operations = [
+  "scale",
+  "scale",
+  "upgrade",
+  "rotation",
+  "drain",
+  "drain",
+  "fill",
+  "tls",
+  "renewal",
+  "userRotation",
+  "backup",
+] as const;
 type Operation = (typeof operations)[number];
 const faults = ["none", "operatorKill", "podDeletion", "podKill", "cut", "operatorAndPodKill", "drain"] as const;
 type Fault = (typeof faults)[number];
@@ -41,7 +56,12 @@ export class Chaos {
   readonly #roll: RandomInt;
   /** Counts new versions and passwords, so that each differs from the last. */
   #edits = 0;
-  #primaries = 3;
+  #primaries: number;
+  #replicas: number;
+  readonly #isReplication: boolean;
+  readonly #security: ChaosSecurity;
+  /** What must hold once the round's faults are over. */
+  #check: (() => Promise<void>) | undefined;
 
   constructor(redkey: RedkeyFixture, seed: number) {
     this.#redkey = redkey;
@@ -49,21 +69,29 @@ export class Chaos {
     this.#roll = seededRandom(`${seed}`);
     this.#kind = kinds[seed % kinds.length] ?? kinds[0];
     this.#engine = engines[seed % engines.length] ?? engines[0];
+    this.#isReplication = Math.floor(seed / 12) % 2 === 1;
+    this.#primaries = this.#isReplication ? 1 : 3;
+    this.#replicas = this.#isReplication ? 1 : this.#kind.replicas;
+    this.#security = new ChaosSecurity(redkey);
   }
 
   get description(): string {
-    const { where, replicas } = this.#kind;
-    return `${this.#engine} in ${where}, ${replicas} replicas`;
+    const mode = this.#isReplication ? "replication mode" : `${this.#replicas} replicas`;
+    return `${this.#engine} in ${this.#kind.where}, ${mode}`;
   }
 
   async start(scenario: Scenario): Promise<void> {
     const redkey = this.#redkey;
-    const { where, replicas } = this.#kind;
+    const [{ where }, replicas] = [this.#kind, this.#replicas];
     await superviseOperator(redkey);
     redkey.password = "first";
     await redkey.create({
       image: serverImages[this.#engine],
+      mode: this.#isReplication ? "replication" : "cluster",
+      primaries: this.#primaries,
       replicasPerPrimary: replicas,
+      ...(await this.#security.start(this.#roll(2) === 0)),
+      backups: { s3: await (await ObjectStore.start(redkey)).settingsFor(redkey) },
       resources: { requests: { cpu: "1m", memory: "16Mi" }, limits: { memory: `${memoryLimitMiB}Mi` } },
       auth: { ...(await redkey.storePassword(redkey.password)), overlapSeconds: 10 },
       override: killable,
@@ -76,8 +104,9 @@ export class Chaos {
   /** `unexpectedLosses`: the acknowledged writes that were lost, unless the round killed a shard's only copy. */
   async round(): Promise<{ what: string; unexpectedLosses: number }> {
     const redkey = this.#redkey;
-    const { where, replicas } = this.#kind;
-    const operation = this.#oneOf(operations);
+    const [{ where }, replicas] = [this.#kind, this.#replicas];
+    // `overfill` writes to pod 0, which in replication mode need not be the primary.
+    const operation = this.#oneOf(operations.filter((one) => one !== "fill" || !this.#isReplication));
     const fault = this.#oneOf<Fault>(operation === "drain" || operation === "fill" ? operatorFaults : faults);
     const [delayMs, pick] = [this.#roll(8000), this.#roll(1e6)];
     const isByFailover = operation === "upgrade" && replicas > 0 && this.#roll(2) === 0;
@@ -87,11 +116,13 @@ export class Chaos {
     await redkey.keepSpareVolumes(spareVolumes);
     const lossBefore = await this.#lastLossTime();
     await Promise.all([this.#operate(operation, edit, pick), this.#injectFaults(fault, delayMs, pick)]);
-    await redkey.untilHealed(this.#primaries, replicas);
+    await redkey.untilHealed(this.#primaries, this.#replicas);
 
     const { lost, acknowledged, confirmed, errors } = await redkey.readBackOnceWriting({ forgetLost: true });
+    await this.#check?.();
+    this.#check = undefined;
     // During a failover upgrade a shard in memory has only its primary for a while.
-    const hasSingleCopies = where === "memory" && (replicas === 0 || isByFailover);
+    const hasSingleCopies = where === "memory" && (replicas === 0 || isByFailover || operation === "tls");
     // A loss that the status does not report is always a failure.
     const killedOnlyCopy =
       killingFaults.includes(fault) && hasSingleCopies && (await this.#lastLossTime()) !== lossBefore;
@@ -104,7 +135,13 @@ export class Chaos {
   #editFor(operation: Operation, isByFailover: boolean): Record<string, unknown> {
     if (operation === "upgrade")
       return { version: `${++this.#edits}`, upgradeStrategy: isByFailover ? "Failover" : "Auto" };
+    if (operation === "tls")
+      return { ...this.#security.toggledTls, upgradeStrategy: this.#replicas > 0 ? "Failover" : "Auto" };
     if (operation !== "scale") return {};
+    if (this.#isReplication) {
+      this.#replicas = this.#oneOf([1, 2, 3].filter((count) => count !== this.#replicas));
+      return { replicasPerPrimary: this.#replicas };
+    }
     this.#primaries = this.#oneOf(sizes.filter((count) => count !== this.#primaries));
     return { primaries: this.#primaries };
   }
@@ -116,11 +153,35 @@ export class Chaos {
         return this.#redkey.edit(edit);
       case "rotation":
         return this.#rotate();
+      case "tls":
+        return this.#security.toggleTls(edit);
+      case "renewal":
+        return this.#security.renewAuthority();
+      case "userRotation":
+        return this.#security.rotateUser(`user's password ${++this.#edits}`);
+      case "backup":
+        return this.#backUp();
       case "drain":
         return this.#drain(pick);
       case "fill":
         return this.#fill();
     }
+  }
+
+  /** The backup must have every key that was acknowledged before it began. */
+  async #backUp(): Promise<void> {
+    const redkey = this.#redkey;
+    const readFrom = await redkey.markWrites();
+    const { code, stdout, stderr } = await cli(["redkey", "backup", redkey.name, "-n", redkey.namespace, "-o=json"]);
+    assert.equal(code, 0, stderr);
+    this.#check = async (): Promise<void> => {
+      const copy = new RedkeyFixture(redkey.namespace, `copy-${++this.#edits}`);
+      const restoreFrom = { backup: JSON.parse(stdout).name };
+      await copy.create({ mode: "standalone", primaries: 1, image: serverImages[this.#engine], restoreFrom });
+      await copy.ready();
+      assert.equal((await readFrom(copy)).lost, 0, "the backup lacks keys");
+      await copy.remove();
+    };
   }
 
   /** The operator's pod stays, since another fault may be about to kill its process. */
@@ -181,8 +242,7 @@ export class Chaos {
     );
     const ordinal = Number(running[pick % running.length]?.metadata.name.split("-").at(-1));
     const info = await redkey.cli(ordinal, "info", "replication", "keyspace");
-    const isLastCopy =
-      this.#kind.replicas > 0 && /^db0:/m.test(info) && !/state=online|master_link_status:up/.test(info);
+    const isLastCopy = this.#replicas > 0 && /^db0:/m.test(info) && !/state=online|master_link_status:up/.test(info);
     if (isLastCopy || !info.includes("role:")) return false;
     await (fault === "cut"
       ? cutOff(redkey, ordinal, 4 + (pick % 9))

@@ -313,6 +313,16 @@ export class RedkeyFixture {
     return this.readBack({ forgetLost });
   }
 
+  /** Resolves to a function that reads the writes which are acknowledged by now from a standalone copy. */
+  async markWrites(): Promise<(copy: RedkeyFixture) => Promise<WriteCounts>> {
+    const { next } = await this.#askWriter<{ next: number }>("count");
+    return (copy) => this.#askWriter(`copy?host=${copy.name}&below=${next}`);
+  }
+
+  takeLongestGapMs(): Promise<number> {
+    return this.#askWriter("gap");
+  }
+
   /** With `forgetLost`, keys that are lost do not count again. */
   readBack({ forgetLost = false } = {}): Promise<WriteCounts> {
     return this.#askWriter(forgetLost ? "forget" : "");

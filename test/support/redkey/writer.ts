@@ -1,7 +1,7 @@
 /**
- * Runs as a pod, and writes without a pause: to the cluster of `SEEDS`, or to the standalone server behind `SERVICE`.
+ * Runs as a pod, and writes without a pause: to the cluster of `SEEDS`, or to the one primary behind `SERVICE`.
  * `GET /` reads back every acknowledged key, `GET /forget` also drops those that are lost from the record,
- * `GET /count` only counts the acknowledged writes, and `GET /use?settings=…` changes its `ClientSettings`.
+ * `GET /copy?host=…&below=…` reads the earlier ones from a restored copy, `GET /count` only counts the acknowledged writes, `GET /gap` reads and resets `longestGapMs`, and `GET /use?settings=…` changes its `ClientSettings`.
  */
 import { lookup } from "node:dns";
 import { createServer } from "node:http";
@@ -24,6 +24,8 @@ export interface WriteCounts {
   readonly lostConfirmed: number;
   /** The longest that one write took since the last reading. */
   readonly slowestMs: number;
+  /** The longest time without an acknowledged write since then. */
+  readonly longestGapMs: number;
 }
 
 const seeds = (process.env.SEEDS ?? "").split(",").map((host) => ({ host, port: 6379 }));
@@ -32,11 +34,13 @@ const ttlSeconds = 86_400;
 const keyOf = (index: number): Buffer => Buffer.concat([Buffer.of(0, 255, 13, 10), Buffer.from(`key ${index}`)]);
 /** By index, whether it was confirmed. */
 const written = new Map<number, boolean>();
-const totals = { acknowledged: 0, confirmed: 0, errors: 0, slowestMs: 0 };
+const totals = { acknowledged: 0, confirmed: 0, errors: 0, slowestMs: 0, longestGapMs: 0 };
+let acknowledgedMs: number | undefined;
 let settings: ClientSettings = JSON.parse(process.env.SETTINGS ?? "{}");
 /** `WAIT` counts only on the connection that took the write, wherever redirects have led it. */
 let served: Redis | undefined;
 let writer = connect();
+let index = 0;
 process.on("SIGTERM", () => process.exit());
 
 function connect(): Cluster | Redis {
@@ -71,15 +75,25 @@ function inTime<T>(work: Promise<T>): Promise<T> {
 
 async function write(index: number): Promise<void> {
   await inTime(writer.set(keyOf(index), index, "EX", ttlSeconds));
-  const copies = process.env.CONFIRM ? await served?.wait(1, 50).catch(() => 0) : 0;
+  totals.longestGapMs = Math.max(
+    totals.longestGapMs,
+    Math.round(performance.now() - (acknowledgedMs ?? performance.now())),
+  );
+  acknowledgedMs = performance.now();
+  const copies = process.env.CONFIRM
+    ? await (writer instanceof Cluster ? served : writer)?.wait(1, 50).catch(() => 0)
+    : 0;
   written.set(index, Boolean(copies));
   totals.acknowledged += 1;
   totals.confirmed += Number(Boolean(copies));
 }
 
-async function readBack(forgetLost: boolean): Promise<WriteCounts> {
-  const [indexes, counts] = [[...written.keys()], { ...totals }];
-  const reader = connect();
+async function readBack(
+  reader: Cluster | Redis,
+  forgetLost: boolean,
+  below = Number.POSITIVE_INFINITY,
+): Promise<WriteCounts> {
+  const [indexes, counts] = [[...written.keys()].filter((index) => index < below), { ...totals }];
   const isKept = async (index: number): Promise<boolean> => {
     const [value, ttl] = await Promise.all([reader.get(keyOf(index)), reader.ttl(keyOf(index))]);
     return value === `${index}` && ttl > 0;
@@ -96,14 +110,19 @@ async function readBack(forgetLost: boolean): Promise<WriteCounts> {
   }
   const lostConfirmed = lost.filter((index) => written.get(index)).length;
   if (forgetLost) for (const index of lost) written.delete(index);
-  totals.slowestMs = 0;
+  Object.assign(totals, { slowestMs: 0, longestGapMs: 0 });
   return { ...counts, lost: lost.length, lostConfirmed };
 }
 
 createServer((request, response) => {
   const { pathname, searchParams } = new URL(request.url ?? "", "http://writer");
   if (pathname === "/count") {
-    response.end(JSON.stringify({ acknowledged: totals.acknowledged }));
+    response.end(JSON.stringify({ acknowledged: totals.acknowledged, next: index }));
+    return;
+  }
+  if (pathname === "/gap") {
+    response.end(`${totals.longestGapMs}`);
+    totals.longestGapMs = 0;
     return;
   }
   if (pathname === "/use") {
@@ -114,13 +133,21 @@ createServer((request, response) => {
     response.end("{}");
     return;
   }
-  readBack(pathname === "/forget").then(
+  const copy = searchParams.get("host");
+  const reading = copy
+    ? readBack(
+        new Redis({ host: copy }).on("error", () => undefined),
+        false,
+        Number(searchParams.get("below")),
+      )
+    : readBack(connect(), pathname === "/forget");
+  reading.then(
     (found) => response.end(JSON.stringify(found)),
     (error: unknown) => response.writeHead(503).end(String(error)),
   );
 }).listen(8080);
 
-for (let index = 0; ; index++) {
+for (; ; index++) {
   const startMs = performance.now();
   await write(index).catch((error: unknown) => {
     totals.errors += 1;
