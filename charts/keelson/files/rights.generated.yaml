@@ -466,6 +466,7 @@ redkey:
       - list
       - watch
       - create
+      - patch
       - delete
   - apiGroups:
       - keelson.dev

@@ -1,5 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { serverImages } from "../../../tools/image/redis.ts";
+import { whileOperatorIsDown } from "../../support/redkey/faults.ts";
 import { roundTrip, startRedisPy } from "../../support/redkey/redis-py.ts";
 import { withRedkey } from "../../support/redkey/redkey-operator.ts";
 
@@ -13,7 +14,7 @@ const addressesOf = (status) =>
 describe.concurrent("externalAccess", () => {
   test.for([
     ["valkey", undefined],
-    ["redis8", {}],
+    ["redis8", { clientCertificates: true }],
     ["redis7", undefined],
   ])("to a running cluster of %s with tls %j gives redirects that work from outside", async ([engine, tls], t) => {
     const redkey = await withRedkey(t);
@@ -38,9 +39,11 @@ describe.concurrent("externalAccess", () => {
       const addresses = addressesOf(await redkey.ready());
       const client = { ...addresses[0], isCluster: true, ...signIn, tls: redkey.tls };
       expect(await python(client, roundTrip)).toBe(100);
-      const nodes = await python(client, "sorted(node.name for node in client.get_nodes())");
-      expect(nodes).toEqual(addresses.map(({ host, port }) => `${host}:${port}`).sort());
-      expect([nodes.length, addresses.every(({ port }) => port >= 30_000)]).toEqual([count, true]);
+      // A server lists a new replica only once that has reported an offset.
+      await t.expect
+        .poll(() => python(client, "sorted(node.name for node in client.get_nodes())"), { timeout: 60_000 })
+        .toEqual(addresses.map(({ host, port }) => `${host}:${port}`).sort());
+      expect([addresses.length, addresses.every(({ port }) => port >= 30_000)]).toEqual([count, true]);
       expect(await python({ ...client, username: undefined, password: undefined }, roundTrip)).toMatch(
         /Authentication|authenticated/i,
       );
@@ -51,6 +54,10 @@ describe.concurrent("externalAccess", () => {
     );
     expect(exposed.map(({ targetPort }) => targetPort)).toEqual(Array(4).fill(6379));
 
+    // Only Keelson knows the default user's password, so it must not lose that with the Secret.
+    await whileOperatorIsDown(redkey, () =>
+      redkey.kubectl("delete", "secret", "cache-auth-conf", "cache-tls-conf", "--ignore-not-found"),
+    );
     await redkey.change({ primaries: 3 });
     await redkey.expectIntact(3, 1);
     await expectRedirects(6);

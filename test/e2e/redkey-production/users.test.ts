@@ -10,6 +10,18 @@ import { withRedkey } from "../../support/redkey/redkey-operator.ts";
 const readOnly = "~* +@read +@connection +cluster";
 
 describe.concurrent("users", () => {
+  test("of a new Redkey with a misspelt rule are refused with its name, and the correction is applied", async (t) => {
+    const redkey = await withRedkey(t);
+    const user = { name: "reader", passwordSecret: "password", rules: "~* +@reed" };
+    await redkey.storePassword("of the reader");
+    await redkey.create({ mode: "standalone", primaries: 1, users: [user] });
+
+    expect(conditionOf(await redkey.untilError("RulesRejected"), "Error").message).toContain("+@reed");
+    await redkey.change({ users: [{ ...user, rules: readOnly }] });
+
+    expect(await redkey.cli(0, "auth", "reader", "of the reader")).toBe("OK");
+  });
+
   test.for(["valkey", "redis8", "redis7"])(
     "of %s are set, changed and removed live, and survive restarts",
     async (engine, t) => {

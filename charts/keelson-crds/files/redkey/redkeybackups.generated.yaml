@@ -146,12 +146,15 @@ spec:
                   description: The engine and version that wrote it.
                 startedAt:
                   type: string
-                  description: When its last attempt began.
+                  description: When its keys were read.
                   format: date-time
                 completedAt:
                   type: string
                   description: When it had been verified.
                   format: date-time
+                precedesLoss:
+                  type: boolean
+                  description: True if it was the last before the Redkey lost keys. Retention never removes it.
                 failures:
                   type: integer
                   format: int32

@@ -656,6 +656,10 @@ spec:
                     - time
                     - message
                   description: The last time that keys were lost with their only copy.
+                lastScheduleTime:
+                  type: string
+                  description: When the schedule last created a backup.
+                  format: date-time
                 restore:
                   type: object
                   properties:
@@ -665,10 +669,13 @@ spec:
                     from:
                       type: string
                       description: The backup's name, or its bucket and path.
+                    location:
+                      type: string
+                      description: Its bucket and path.
                     keys:
                       type: integer
                       format: int64
-                      description: How many keys have been restored.
+                      description: How many keys have been restored. Those that have expired are left out.
                     totalKeys:
                       type: integer
                       format: int64

@@ -4,6 +4,7 @@ import { hasCode } from "../../../kube/errors.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { writeStatus } from "../../../runtime/status/status.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
+import { backupRecordOf } from "../api/backup-record.ts";
 import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
 import { RedkeyBackup } from "../api/kind.ts";
 import { usersFingerprint } from "../decide/access/users.ts";
@@ -95,10 +96,21 @@ async function runAction(action: Exclude<Action, { do: "expand" }>, dependencies
       return writeStatus(context.client, action.backup, action.status);
     case "startTransfer":
       context.log.debug({ step: action.kind }, "starting a transfer");
-      if (action.record) await writeStatus(context.client, action.record.backup, action.record.status);
+      if (action.record) {
+        const { backup, status } = action.record;
+        const metadata = {
+          resourceVersion: backup.metadata.resourceVersion,
+          annotations: backupRecordOf(backup, action.place),
+        };
+        await writeStatus(
+          context.client,
+          await context.client.patch(RedkeyBackup, backup.metadata, "merge", { metadata }),
+          status,
+        );
+      }
       return transfers.start(action);
     case "cancelTransfer":
-      return transfers.cancel();
+      return transfers.cancel(action.discardsFiles);
     case "reload":
       return reload(action, dependencies);
     case "snapshot":

@@ -4,12 +4,12 @@ import { hasCode, ignoring } from "../../../kube/errors.ts";
 import { controllerOf } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { writeStatus } from "../../../runtime/status/status.ts";
-import type { RestoreStatus } from "../api/backup-schema.ts";
 import type { BlockedReason } from "../api/blocked-error.ts";
 import { generationAnnotation, type Redkey, RedkeyConfig } from "../api/kind.ts";
 import { activeRevision, obsoleteRevisions, type Revision } from "../api/revision.ts";
 import { revisionSpecOf } from "../api/revision-spec.ts";
 import type { RedkeySpec, RedkeyStatus, RevisionSpec, RevisionStatus } from "../api/schema.ts";
+import type { Decision } from "../decide/common/decision.ts";
 import { nextQueueStep } from "../decide/revision/queue.ts";
 import { metadataOf } from "../manifests/manifests.ts";
 import type { RedkeyMetrics } from "../metrics/metrics.ts";
@@ -106,9 +106,15 @@ export class RevisionStore {
     await this.#replaceStatus({ ...status, lastLoss: { time: timestamp(Date.now()), message } });
   }
 
-  async recordRestore(restore: RestoreStatus | null): Promise<void> {
+  /** Saves what a decision says of backups, which outlasts the revisions. */
+  async recordBackups({ restore, lastScheduleTime }: Decision): Promise<void> {
+    if (restore === undefined && lastScheduleTime === undefined) return;
     const { status = { phase: "Configuring", nodes: {} } } = this.redkey;
-    await this.#replaceStatus({ ...status, restore: restore ?? undefined });
+    await this.#replaceStatus({
+      ...status,
+      ...(restore !== undefined && { restore: restore ?? undefined }),
+      ...(lastScheduleTime !== undefined && { lastScheduleTime }),
+    });
   }
 
   /** Fails if the revision has changed since it was read, so a user's `Maintenance` is never overwritten. */
@@ -137,11 +143,13 @@ export class RevisionStore {
       return { ...base, annotations: { ...base.annotations, [generationAnnotation]: String(generation) } };
     };
     const metadata = metadataFor(spec);
-    const creating = client.create(RedkeyConfig, { metadata, spec } as never).catch((error: unknown) => {
+    // Strictly, or an older CRD would drop a field such as `tls` in silence.
+    const options = { strict: true };
+    const creating = client.create(RedkeyConfig, { metadata, spec } as never, options).catch((error: unknown) => {
       if (!hasCode(error, 422)) throw error;
       // An invalid label must be reported in the revision's status, so create the revision without labels.
       const bare = metadataFor({ ...spec, labels: undefined, annotations: undefined });
-      return client.create(RedkeyConfig, { metadata: bare, spec } as never);
+      return client.create(RedkeyConfig, { metadata: bare, spec } as never, options);
     });
     const created = await creating.catch(async (error: unknown) => {
       const existing = hasCode(error, 409) ? await client.get(RedkeyConfig, metadata) : undefined;

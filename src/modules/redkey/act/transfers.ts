@@ -12,6 +12,9 @@ import type { Transfer } from "../observe/backups.ts";
 
 /** Each holds buffers for its uploads, so their number bounds the operator's memory. */
 const maxTransfers = 2;
+const cleanUpMs = 30_000;
+/** As the reason of an abort: the backup is not wanted any more. */
+const discarded = new Error("the backup was deleted");
 
 export interface TransferDependencies extends Pick<TransferContext, "connect" | "beforeWrite"> {
   readSecret(name: string): Promise<Secret | undefined>;
@@ -39,22 +42,24 @@ export class Transfers {
   start(action: StartTransfer): void {
     if (this.isLimitReached) return;
     const { id, runIds } = action;
-    const failure = this.current?.id === id ? this.current.failure : undefined;
+    const { failure, failures = 0 } = this.current?.id === id ? this.current : {};
     this.cancel();
     const abort = new AbortController();
     setMaxListeners(0, abort.signal);
     this.#abort = abort;
     this.#running.add(abort);
-    this.current = { id, runIds, failure };
+    this.current = { id, runIds, failure, failures };
     const dependencies = this.#dependenciesFor(abort.signal);
     const update = (fields: Partial<Transfer>): void => {
-      if (!abort.signal.aborted) this.current = { id, runIds, progress: this.current?.progress, ...fields };
+      if (!abort.signal.aborted) this.current = { id, runIds, failures, progress: this.current?.progress, ...fields };
     };
-    const onProgress = (progress: Progress): void => update({ progress });
+    // Progress shows that the user has removed the cause. Any other failure may yet come again.
+    const onProgress = (progress: Progress): void =>
+      update({ progress, failure: failure?.needsUser ? undefined : failure });
     void run(action, dependencies, { ...dependencies, onProgress, signal: abort.signal })
       .then(
         (summary) => ({ summary }),
-        (error: unknown) => ({ failure: failureOf(error) }),
+        (error: unknown) => ({ failure: failureOf(error), failures: failures + 1 }),
       )
       .then((outcome) => {
         this.#running.delete(abort);
@@ -63,8 +68,8 @@ export class Transfers {
       });
   }
 
-  cancel(): void {
-    this.#abort?.abort();
+  cancel(discardsFiles = false): void {
+    this.#abort?.abort(discardsFiles ? discarded : undefined);
     this.current = undefined;
   }
 }
@@ -77,16 +82,17 @@ async function run(
   const location = { bucket: bucketOf(s3, await readSecret(s3.secret)), path };
   const { checkBackup, deleteBackup, restoreBackup, takeBackup } = await import("../backup/engine.ts");
   if (kind === "restore") return restoreBackup(location, shards, context);
-  if (kind !== "take")
-    return void (await (kind === "check" ? checkBackup(location, context.signal) : deleteBackup(location, context)));
+  if (kind === "check") return checkBackup(location, context.signal);
+  if (kind === "delete") return void (await deleteBackup(location, context));
   try {
     return await takeBackup(location, shards, context);
   } catch (error) {
     // Files with no manifest are of no use, and would stay for ever if this was the last attempt.
+    const signal = context.signal.reason === discarded ? AbortSignal.timeout(cleanUpMs) : context.signal;
     const hasNoManifest = (cause: unknown): boolean =>
       cause instanceof BlockedError && cause.reason === "BackupNotFound";
-    if (await checkBackup(location, context.signal).catch(hasNoManifest))
-      await deleteBackup(location, context).catch(() => undefined);
+    if (await checkBackup(location, signal).then(() => false, hasNoManifest))
+      await deleteBackup(location, { ...context, signal }).catch(() => undefined);
     throw error;
   }
 }

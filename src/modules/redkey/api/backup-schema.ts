@@ -5,7 +5,7 @@ import { condition, described, int32, int64, listedByType, optional } from "../.
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { backupIsImmutable, namesOneBackup } from "./cel-rules.ts";
 
-const s3 = z.strictObject({
+export const s3 = z.strictObject({
   bucket: described("The bucket, which must exist.", z.string().check(z.minLength(1))),
   secret: described(
     "A Secret in this namespace with AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, and optionally AWS_SESSION_TOKEN and ca.crt.",
@@ -48,7 +48,8 @@ export const restoreStatus = optional(
   z.strictObject({
     phase: described("Copying, Verifying or Complete.", z.string()),
     from: described("The backup's name, or its bucket and path.", z.string()),
-    keys: optional("How many keys have been restored.", int64),
+    location: optional("Its bucket and path.", z.string()),
+    keys: optional("How many keys have been restored. Those that have expired are left out.", int64),
     totalKeys: optional("How many keys the backup has.", int64),
   }),
 );
@@ -67,8 +68,12 @@ const status = z.strictObject({
   bytes: optional("Its size so far.", int64),
   shards: optional("How many shards it was taken from.", int32),
   engine: optional("The engine and version that wrote it.", z.string()),
-  startedAt: time("When its last attempt began."),
+  startedAt: time("When its keys were read."),
   completedAt: time("When it had been verified."),
+  precedesLoss: optional(
+    "True if it was the last before the Redkey lost keys. Retention never removes it.",
+    z.boolean(),
+  ),
   failures: optional("How many attempts have failed.", int32),
   retryAt: time("When the next attempt is due."),
   conditions: optional("Ready is true once it is complete and verified.", z.array(condition), listedByType),

@@ -27,6 +27,7 @@ export const externalSuffix = "-ext";
 export const peerSuffix = "-peer";
 export const tlsSuffix = "-tls-conf";
 export const issuerSuffix = "-tls-issuer";
+export const spareSuffix = "-spare";
 export const clientSuffix = "-tls-client";
 
 export function authSecretName(name: string): string {
@@ -62,7 +63,10 @@ export const filesAnnotation = "keelson.dev/files";
 export const replicaLabel = "keelson.dev/replica";
 /** In replication mode, on the Service: when it was last pointed at another pod, as an RFC 3339 time. */
 export const switchedAnnotation = "keelson.dev/switched";
-/** No pod has this label. The Services select it until a restore is complete. */
+/**
+ * The Services select this label, which no pod has, until a restore is complete. As an annotation on the PVC of pod 0, it
+ * names the backup that has been restored there.
+ */
 export const restoredLabel = "keelson.dev/restored";
 /** On a RedkeyBackup: the UID of the Redkey whose schedule made it, and whose retention may remove it. */
 export const scheduledByLabel = "keelson.dev/scheduled-by";

@@ -24,7 +24,7 @@ export const requiredRules: readonly RbacRule[] = [
 
 /** Without these, only backups are off. */
 export const backupRules: readonly RbacRule[] = [
-  { group: "keelson.dev", resource: "redkeybackups", verbs: [...read, "create", "delete"] },
+  { group: "keelson.dev", resource: "redkeybackups", verbs: own },
   { group: "keelson.dev", resource: "redkeybackups/status", verbs: ["patch"] },
 ];
 

@@ -62,6 +62,7 @@ export const redkeyStatus = z.strictObject({
       message: described("What was lost.", z.string()),
     }),
   ),
+  lastScheduleTime: optional("When the schedule last created a backup.", z.string(), { format: "date-time" }),
   restore: restoreStatus,
   closedByDefault: optional("True if it gets a NetworkPolicy whenever it has no password.", z.boolean()),
   lastAppliedPrimaries: optional("The primaries to which a persistent cluster must return from 0.", count),

@@ -5,6 +5,7 @@
  */
 import { restore } from "./restore/restore.ts";
 import { Folder, type StorageContext } from "./storage/folder.ts";
+import { summaryOf } from "./storage/manifest.ts";
 import { checkSizes, readManifest, removeBackup } from "./storage/stored-backup.ts";
 import { take } from "./take/take.ts";
 import { Transfer } from "./transfer/transfer.ts";
@@ -27,10 +28,12 @@ export function restoreBackup(
 }
 
 /** Throws unless the manifest reads and each file is there with its size. It does not read the files. */
-export function checkBackup(location: Location, signal: AbortSignal): Promise<void> {
-  return inFolder(location, { signal, beforeWrite: () => {} }, async (folder) =>
-    checkSizes(folder, (await readManifest(folder)).shards),
-  );
+export function checkBackup(location: Location, signal: AbortSignal): Promise<Summary> {
+  return inFolder(location, { signal, beforeWrite: () => {} }, async (folder) => {
+    const manifest = await readManifest(folder);
+    await checkSizes(folder, manifest.shards);
+    return summaryOf(manifest);
+  });
 }
 
 /** Deletes a backup, or what an unfinished one left. Other files in its folder stay. */

@@ -5,7 +5,7 @@ import { type Controller, defineController, related } from "../../../runtime/con
 import { done, type ReconcileResult } from "../../../runtime/queue/result.ts";
 import { writeStatus } from "../../../runtime/status/status.ts";
 import { Redkey } from "../api/kind.ts";
-import { backupStatusOf, isBackupUnfinished } from "../decide/backups/backup-status.ts";
+import { backupStatusOf, isAtZero, isBackupUnfinished } from "../decide/backups/backup-status.ts";
 import { Backups, byBackedUpRedkey } from "../observe/watched.ts";
 
 export const backupController: Controller = defineController({
@@ -19,11 +19,10 @@ export const backupController: Controller = defineController({
   async reconcile(backup, { cache, client }): Promise<ReconcileResult> {
     const name = backup.spec.redkey;
     const redkey = cache.get(Redkey, { namespace: backup.metadata.namespace, name });
-    const isAtZero = redkey?.spec?.primaries === 0 && Object.keys(redkey.status?.nodes ?? {}).length === 0;
-    if (!isBackupUnfinished(backup) || (redkey !== undefined && !isAtZero)) return done();
+    if (!isBackupUnfinished(backup) || (redkey !== undefined && !isAtZero(redkey))) return done();
     const cause = {
       reason: "RedkeyNotFound",
-      message: isAtZero ? `Redkey ${name} has no servers` : `There is no Redkey ${name}`,
+      message: redkey ? `Redkey ${name} has no servers` : `There is no Redkey ${name}`,
     };
     await writeStatus(client, backup, backupStatusOf(backup, "Pending", cause, {}, Date.now()));
     return done();

@@ -103,7 +103,7 @@ export class Reconciler {
 
     const planned = decide(observed);
     if (planned.loss !== undefined) await store.recordLoss(planned.loss);
-    if (planned.restore !== undefined) await store.recordRestore(planned.restore);
+    await store.recordBackups(planned);
     const dependencies = { context, clusterClient, session, history, transfers };
     this.#clearStopMarks = () => act(optional(clearStopMarks(observed)), dependencies);
     const { decision, cannotExpand } = await this.#carryOut(observed, planned, dependencies);

@@ -1,13 +1,12 @@
 /** Decides the next step for a Redkey. It does no I/O and reads no clock. The operator and the preview both call it. */
-import { BlockedError, type BlockedReason, unlessUnknownFormat } from "../api/blocked-error.ts";
+
+import { BlockedError, type BlockedReason } from "../api/blocked-error.ts";
 import type { Observed } from "../observe/observed.ts";
-import { announceUpkeep } from "./access/announce.ts";
-import { externalUpkeep } from "./access/external-services.ts";
-import { issuerUpkeep } from "./access/issuer.ts";
-import { tlsUpkeep } from "./access/tls.ts";
-import { awaitBackup, backupUpkeep, holdForBackup } from "./backups/backups.ts";
+import { accessUpkeep } from "./access/upkeep.ts";
+import { awaitBackups, backupUpkeep, holdForBackup, lastScheduleTimeOf } from "./backups/backups.ts";
+import type { BackupUpkeep } from "./backups/take.ts";
 import { currentStage, type Decision, finished, optional } from "./common/decision.ts";
-import { type Upkeep, withUpkeep } from "./common/upkeep.ts";
+import { withUpkeep } from "./common/upkeep.ts";
 import { ensurePdb } from "./kubernetes/owned-objects.ts";
 import { updatePvcMetadata } from "./kubernetes/pvcs.ts";
 import { refreshMounts } from "./kubernetes/secrets.ts";
@@ -24,9 +23,9 @@ import { lossInRestart } from "./servers/data-loss.ts";
 /** `rejection`: why the API server or a Redis server just rejected an action of the previous decision. */
 export function decide(observed: Observed, rejection?: BlockedReason): Decision {
   const backups = backupUpkeep(observed);
-  const own = observed.isPaused ? decideWhilePaused(observed) : decideRevision(observed, rejection, backups.running);
+  const own = observed.isPaused ? decideWhilePaused(observed) : decideRevision(observed, rejection, backups);
   const planned = withUpkeep(observed, holdForBackup(observed, own, backups.running), [
-    ...accessUpkeep(observed),
+    ...accessUpkeep(observed, own.refusal !== undefined),
     backups,
   ]);
   const safeToRemove = podsSafeToRemove(observed, planned);
@@ -40,14 +39,10 @@ export function decide(observed: Observed, rejection?: BlockedReason): Decision 
   ]);
   return {
     ...decision,
+    lastScheduleTime: lastScheduleTimeOf(observed),
     loss: decision.loss ?? lossInRestart(observed),
     actions: [...metadataUpdates, ...decision.actions],
   };
-}
-
-function accessUpkeep(observed: Observed): Upkeep[] {
-  const parts = observed.spec.primaries === 0 ? [] : [issuerUpkeep, tlsUpkeep, externalUpkeep, announceUpkeep];
-  return parts.flatMap((upkeep) => unlessUnknownFormat(() => upkeep(observed)) ?? []);
 }
 
 /** A pause stops changes to the servers. The status and the PodDisruptionBudget are still kept up to date. */
@@ -57,17 +52,12 @@ function decideWhilePaused(observed: Observed): Decision {
   return { is: is === "done" ? is : "waiting", ...currentStage(observed), reason, message, loss, actions };
 }
 
-/** `backup`: the one that is being taken, for which a new revision waits. */
-function decideRevision(
-  observed: Observed,
-  rejection: BlockedReason | undefined,
-  backup: string | undefined,
-): Decision {
+function decideRevision(observed: Observed, rejection: BlockedReason | undefined, backups: BackupUpkeep): Decision {
   if (rejection !== undefined) return decideWhileBlocked(observed, rejection);
   try {
-    const isHeld = backup !== undefined && !observed.isApplied && observed.active.status?.status !== "Error";
-    if (observed.spec.primaries === 0 && !isHeld) return scaleToZero(observed);
-    const decision = isHeld ? awaitBackup(observed, backup) : (checkRevision(observed) ?? advance(observed));
+    const held = awaitBackups(observed, backups);
+    if (observed.spec.primaries === 0 && !held) return scaleToZero(observed);
+    const decision = held ?? checkRevision(observed) ?? advance(observed);
     if (decision.is !== "waiting" || decision.isPlanned || decision.actions.length > 0) return decision;
     // While the revision waits, repairs go on: a drain must finish and a lost primary must be replaced.
     const { actions, loss, receivers } = repair(observed, { keepsSize: true });

@@ -16,8 +16,9 @@ export interface Passwords {
   readonly sharedMs?: number;
 }
 
-/** A user whose rules a server has accepted. */
 export interface StoredUser extends AclUser {
+  /** No server has accepted its rules yet. Only the first servers of a Redkey start with such a user. */
+  readonly isUnchecked?: boolean;
   /** When every server first accepted the newest password beside an earlier one. */
   readonly sharedMs?: number;
   /** When it left the spec. It is remembered for a while, since a container may restart from a file that still has it. */

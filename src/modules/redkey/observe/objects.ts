@@ -11,6 +11,7 @@ import {
   issuerSuffix,
   pdbSuffix,
   readSuffix,
+  spareSuffix,
   tlsSuffix,
 } from "../api/names.ts";
 import { wantsNetworkPolicy } from "../manifests/network-policy.ts";
@@ -39,6 +40,7 @@ export const objectKinds: Readonly<Record<ObjectKey, { readonly kind: Watched; r
   tlsSecret: { kind: Secrets, suffix: tlsSuffix },
   issuerSecret: { kind: Secrets, suffix: issuerSuffix },
   clientSecret: { kind: Secrets, suffix: clientSuffix },
+  spareSecret: { kind: Secrets, suffix: spareSuffix },
 };
 export const objectKeys = Object.keys(objectKinds) as ObjectKey[];
 
@@ -77,6 +79,7 @@ export function isWanted(key: ObjectKey, { redkey, active: { spec } }: Pick<Snap
   if (key === "pdb") return redkey.spec?.pdb?.enabled !== false;
   if (key === "readService") return spec.mode === "replication";
   if (key === "externalService") return spec.externalAccess !== undefined && !isSharded(spec);
+  if (key === "spareSecret") return spec.tls !== undefined || (spec.externalAccess !== undefined && !spec.auth?.secret);
   if (key === "tlsSecret") return spec.tls !== undefined;
   if (key === "issuerSecret" || key === "clientSecret") return isSelfIssued(spec);
   return key !== "networkPolicy" || wantsNetworkPolicy(spec, redkey.status?.closedByDefault === true);

@@ -5,8 +5,11 @@ import { ConfigMap, type Pod, Secret } from "../../../kube/objects/kinds.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import type { ReconcileContext } from "../../../runtime/controller/controller.ts";
 import { unlessUnknownFormat } from "../api/blocked-error.ts";
+import { Redkey } from "../api/kind.ts";
+import { authVolume } from "../api/names.ts";
 import { timingsOf } from "../api/timings.ts";
 import { storedPasswords } from "../manifests/auth-secret.ts";
+import { hasVolume } from "../manifests/pod-spec.ts";
 import { hasStopHook } from "../manifests/stop-hook.ts";
 import { storedTlsIn } from "../manifests/tls-secret.ts";
 import type { ClusterClient } from "../redis/cluster-client.ts";
@@ -17,13 +20,14 @@ import { observedFrom } from "./from-snapshot.ts";
 import { isWanted, pvcsOf, readObjects } from "./objects.ts";
 import type { Observed, Snapshot } from "./observed.ts";
 import { wantedPassword, wantedUsers } from "./passwords.ts";
-import { readPodServices } from "./pod-services.ts";
+import { isExposed, readPodServices } from "./pod-services.ts";
 import { runningPods } from "./pods.ts";
 import { observeTls, transportsOf } from "./tls.ts";
 import {
   Backups,
   byBackedUpRedkey,
   byRedkey,
+  byRestoring,
   CordonedNodes,
   type PersistentVolumeClaim,
   PersistentVolumeClaims,
@@ -62,8 +66,14 @@ export async function observe(
   const readSecret = async (name: string): Promise<Secret | undefined> =>
     isDnsSubdomain(name) ? (await context.watch({ ...Secret, namespace, name })).get({ namespace, name }) : undefined;
   const stored = unlessUnknownFormat(() => storedPasswords(objects));
-  const isExposed = objects.externalService !== undefined || podServices.size > 0;
-  const password = await wantedPassword(active.spec, stored?.current, isExposed, readSecret);
+  const readers = [objects.statefulSet?.spec.template ?? [], ...labelledPods].flat();
+  const state = {
+    stored: stored?.current,
+    spare: objects.spareSecret,
+    isExposed: isExposed({ redkey, objects, podServices }),
+    mayGenerate: readers.every((pod) => hasVolume(pod, authVolume)),
+  };
+  const password = await wantedPassword(active.spec, state, readSecret);
   const users = await wantedUsers(active.spec, readSecret);
   const tls = await observeTls(redkey, active.spec, objects, readSecret);
   const { commandTimeoutMs, observeTimeoutMs, meetWaitMs } = timingsOf(active.spec);
@@ -72,7 +82,7 @@ export async function observe(
   const transports = transportsOf(
     redkey,
     unlessUnknownFormat(() => storedTlsIn(objects.tlsSecret)),
-    tls.certificate,
+    tls,
   );
   const session = { connectTimeoutMs, commandTimeoutMs, meetWaitMs, passwords, transports, signal };
   const replies = await clusterClient.observe(runningPods(objects.statefulSet, labelledPods), {
@@ -100,6 +110,7 @@ export async function observe(
     ...tls,
     podServices,
     backups: hasBackups ? cache.byIndex(Backups, byBackedUpRedkey, keyOf(redkey.metadata)) : undefined,
+    restoring: cache.byIndex(Redkey, byRestoring, "yes"),
     restoreSource: restoreSourceOf(
       active.spec,
       source === undefined ? undefined : cache.get(Backups, { namespace, name: source }),

@@ -4,6 +4,7 @@
 
 import type { ConfigMap, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
+import type { BackupPlace } from "../api/backup-record.ts";
 import type { BlockedReason } from "../api/blocked-error.ts";
 import type { Redkey, RedkeyBackup } from "../api/kind.ts";
 import type { Revision } from "../api/revision.ts";
@@ -14,7 +15,7 @@ import type { ServerReply } from "../redis/cluster-client.ts";
 import type { ServerState } from "../redis/state/server-state.ts";
 import type { AclUser } from "../redis-conf/users.ts";
 import type { PodRef, PodState } from "../topology/model/types.ts";
-import type { BackupPlace, Transfer } from "./backups.ts";
+import type { Transfer } from "./backups.ts";
 import type { PersistentVolumeClaim, Service } from "./watched.ts";
 
 export interface Objects {
@@ -31,6 +32,7 @@ export interface Objects {
   /** For `tls: {}`: the authority with the servers' certificate, and what clients need. */
   readonly issuerSecret?: Secret;
   readonly clientSecret?: Secret;
+  readonly spareSecret?: Secret;
 }
 
 /** The results of earlier actions, kept in memory. Losing them only repeats a harmless write. */
@@ -95,12 +97,14 @@ export interface Snapshot {
   readonly users?: readonly AclUser[] | BlockedReason;
   /** The one that `tls` asks for. Absent until Keelson has issued its own. */
   readonly certificate?: Certificate | BlockedReason;
-  /** Made at random, for when the Secret NAME-tls-conf does not exist. */
+  /** For when the Secret NAME-tls-conf does not exist: the spare copy, or else a new one. */
   readonly freshPeer?: StoredTls["peer"];
   readonly podServices?: ReadonlyMap<string, Service>;
   /** Those that name this Redkey. Absent if RedkeyBackups cannot be listed. */
   readonly backups?: readonly RedkeyBackup[];
   readonly restoreSource?: BackupPlace | BlockedReason;
+  /** The Redkeys of any namespace that are being filled from a backup. */
+  readonly restoring?: readonly Redkey[];
   readonly transfer?: Transfer;
   /** The operator runs as many transfers as it may. */
   readonly isTransferLimitReached?: boolean;

@@ -4,14 +4,22 @@ import { isUtf8 } from "node:buffer";
 import { randomBytes } from "node:crypto";
 import { hashText } from "../../../formats/hash.ts";
 import type { Secret } from "../../../kube/objects/kinds.ts";
-import type { BlockedReason } from "../api/blocked-error.ts";
+import { type BlockedReason, unlessUnknownFormat } from "../api/blocked-error.ts";
 import type { RevisionSpec } from "../api/schema.ts";
+import { generatedPrefix, isGenerated, spareIn } from "../manifests/spare-secret.ts";
 import type { AclUser } from "../redis-conf/users.ts";
 import type { Snapshot } from "./observed.ts";
 
 type SecretReader = (name: string) => Promise<Secret | undefined>;
 
-const generatedPrefix = "keelson-generated-";
+interface PasswordState {
+  readonly stored: string | undefined;
+  readonly spare: Secret | undefined;
+  /** A Service for outside clients exists, so the password must stay until that is gone. */
+  readonly isExposed: boolean;
+  /** False while a pod of Redkey Operator's would read it from the ConfigMap. */
+  readonly mayGenerate: boolean;
+}
 
 /** The password in a Secret. `field`: the field of the spec that names it. */
 export function passwordIn(name: string, secret: Secret | undefined, field = "auth.secret"): string | BlockedReason {
@@ -25,18 +33,19 @@ export function passwordIn(name: string, secret: Secret | undefined, field = "au
   return bytes.toString();
 }
 
-/** The default user's. `isExposed`: a Service for outside clients exists, so the password must stay until that is gone. */
+/** The default user's. */
 export async function wantedPassword(
   spec: RevisionSpec,
-  stored: string | undefined,
-  isExposed: boolean,
+  { stored, spare, isExposed, mayGenerate }: PasswordState,
   readSecret: SecretReader,
 ): Promise<Snapshot["password"]> {
   const name = spec.auth?.secret;
   if (spec.primaries === 0) return undefined;
   if (name) return passwordIn(name, await readSecret(name));
   if (!spec.externalAccess) return isExposed ? stored : undefined;
-  return stored?.startsWith(generatedPrefix) ? stored : `${generatedPrefix}${randomBytes(24).toString("base64url")}`;
+  if (!mayGenerate) return stored;
+  const kept = [stored, unlessUnknownFormat(() => spareIn(spare))?.password].find(isGenerated);
+  return kept ?? `${generatedPrefix}${randomBytes(24).toString("base64url")}`;
 }
 
 export async function wantedUsers(

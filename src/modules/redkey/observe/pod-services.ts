@@ -4,19 +4,17 @@ import type { ObjectRef } from "../../../kube/objects/object.ts";
 import { isSharded } from "../api/features.ts";
 import type { Redkey } from "../api/kind.ts";
 import { externalSuffix, ordinalOf, peerSuffix } from "../api/names.ts";
+import type { Revision } from "../api/revision.ts";
 import { podCountOf } from "../api/revision-spec.ts";
 import type { ServerReply } from "../redis/cluster-client.ts";
 import { isOwnedBy } from "./objects.ts";
 import type { Snapshot } from "./observed.ts";
 import type { Service } from "./watched.ts";
 
+type Subject = Pick<Snapshot, "redkey" | "objects" | "labelledPods"> & { readonly active: Pick<Revision, "spec"> };
+
 /** The pods that exist or are about to. */
-export function expectedPodNames({
-  redkey,
-  active,
-  objects,
-  labelledPods,
-}: Pick<Snapshot, "redkey" | "active" | "objects" | "labelledPods">): string[] {
+export function expectedPodNames({ redkey, active, objects, labelledPods }: Subject): string[] {
   const { name } = redkey.metadata;
   const ordinals = labelledPods.map(({ metadata }) => ordinalOf(metadata.name)).filter(Number.isInteger);
   const length = Math.max(
@@ -27,7 +25,7 @@ export function expectedPodNames({
   return Array.from({ length }, (_, ordinal) => `${name}-${ordinal}`);
 }
 
-export function podServicesIn(redkey: Redkey, labelled: readonly Service[]): Map<string, Service> {
+function podServicesIn(redkey: Redkey, labelled: readonly Service[]): Map<string, Service> {
   const isOfPod = ({ metadata }: Service): boolean =>
     /^-\d+-(ext|peer)$/.test(metadata.name.slice(redkey.metadata.name.length));
   return new Map(
@@ -37,7 +35,7 @@ export function podServicesIn(redkey: Redkey, labelled: readonly Service[]): Map
 
 /** By name: this Redkey's own, and any other that has a name which it needs. */
 export async function readPodServices(
-  snapshot: Pick<Snapshot, "redkey" | "active" | "objects" | "labelledPods">,
+  snapshot: Subject,
   labelled: readonly Service[],
   read: (ref: ObjectRef) => Promise<Service | undefined>,
 ): Promise<Map<string, Service>> {
@@ -73,4 +71,15 @@ export function withPodAddresses(reply: ServerReply, { podServices, labelledPods
       replication: state.replication && { ...state.replication, host: podIpOf(state.replication.host) },
     },
   };
+}
+
+/** Whether it has a Service for outside clients. */
+export function isExposed({
+  redkey,
+  objects,
+  podServices,
+}: Pick<Snapshot, "redkey" | "objects" | "podServices">): boolean {
+  return (
+    objects.externalService !== undefined || [...(podServices?.values() ?? [])].some((one) => isOwnedBy(redkey, one))
+  );
 }

@@ -2,31 +2,35 @@
 
 import { createSecureContext } from "node:tls";
 import type { Secret } from "../../../kube/objects/kinds.ts";
+import { unlessUnknownFormat } from "../api/blocked-error.ts";
 import type { Redkey } from "../api/kind.ts";
 import { issuerSuffix } from "../api/names.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import { coveredName } from "../manifests/host-names.ts";
+import { spareIn } from "../manifests/spare-secret.ts";
 import type { Certificate, StoredTls } from "../manifests/tls-secret.ts";
 import type { TlsTransport, Transport } from "../redis/protocol/socket.ts";
 import { certificateIn } from "./certificate.ts";
 import type { Objects, Snapshot } from "./observed.ts";
 
-const transportsByRecord = new WeakMap<Certificate, Transport[]>();
+const transportsByRecord = new WeakMap<Certificate, TlsTransport>();
 
 export async function observeTls(
   redkey: Redkey,
   spec: RevisionSpec,
-  { issuerSecret, tlsSecret }: Objects,
+  { issuerSecret, tlsSecret, spareSecret }: Objects,
   readSecret: (name: string) => Promise<Secret | undefined>,
 ): Promise<Pick<Snapshot, "certificate" | "freshPeer">> {
   if (spec.tls === undefined || spec.primaries === 0) return {};
   const { secretName } = spec.tls;
+  const spare = unlessUnknownFormat(() => spareIn(spareSecret))?.peer;
   const secret = secretName ? await readSecret(secretName) : issuerSecret;
   // Keelson's own is issued in steps, and may have no leaf yet.
   if (!secretName && !secret?.data?.["tls.crt"]) return {};
   const name = secretName || `${redkey.metadata.name}${issuerSuffix}`;
   const certificate = await certificateIn(name, secret, redkey.metadata, Date.now());
-  return { certificate, freshPeer: tlsSecret || "reason" in certificate ? undefined : await issuePeer() };
+  if (tlsSecret !== undefined || "reason" in certificate) return { certificate };
+  return { certificate, freshPeer: spare ?? (await issuePeer()) };
 }
 
 async function issuePeer(): Promise<StoredTls["peer"]> {
@@ -43,7 +47,7 @@ async function issuePeer(): Promise<StoredTls["peer"]> {
 export function transportsOf(
   redkey: Redkey,
   stored: StoredTls | undefined,
-  wanted: Snapshot["certificate"],
+  { certificate: wanted, freshPeer }: Pick<Snapshot, "certificate" | "freshPeer"> = {},
 ): Transport[] {
   const known = stored ?? (wanted && !("reason" in wanted) ? wanted : undefined);
   if (known === undefined) return ["plain"];
@@ -54,13 +58,11 @@ export function transportsOf(
     const hosts = [coveredName(known.names, redkey.metadata), `${name}.${namespace}.svc`];
     return isVerified && hosts.some((host) => host && certificate.checkHost(host));
   };
-  // The servers' own certificate comes second. They still accept it if NAME-tls-conf was deleted and made again.
-  const secured =
-    transportsByRecord.get(known) ??
-    [stored?.peer ?? [], known].flat().map(({ cert, key }) => ({
-      secureContext: createSecureContext({ ca: [...known.authorities], cert, key }),
-      accepts,
-    }));
+  const { cert, key } = stored?.peer ?? freshPeer ?? {};
+  const secured = transportsByRecord.get(known) ?? {
+    secureContext: createSecureContext({ ca: [...known.authorities], cert, key }),
+    accepts,
+  };
   if (stored !== undefined) transportsByRecord.set(stored, secured);
-  return stored?.isOn && !stored.isSwitching ? secured : ["plain", ...secured];
+  return stored?.isOn && !stored.isSwitching ? [secured] : ["plain", secured];
 }

@@ -4,7 +4,7 @@ import { identityOnly } from "../../../kube/cache/trim.ts";
 import { ConfigMap, Deployment, Pod, Secret, StatefulSet } from "../../../kube/objects/kinds.ts";
 import { controllerOf, type KubeObject, keyOf, type ObjectRef, type Resource } from "../../../kube/objects/object.ts";
 import type { Watched } from "../../../runtime/controller/cache.ts";
-import { clusterLabel, componentLabel, RedkeyBackup, RedkeyConfig } from "../api/kind.ts";
+import { clusterLabel, componentLabel, type Redkey, RedkeyBackup, RedkeyConfig } from "../api/kind.ts";
 
 export type Service = KubeObject & {
   readonly spec?: {
@@ -74,6 +74,8 @@ export const Robins: Watched = {
 export const byOwner: Index<KubeObject> = (object) => [controllerOf(object)?.uid ?? ""];
 export const byRedkey: Index<KubeObject> = (object) => [keyOf(redkeyOf(object))];
 export const byBackedUpRedkey: Index<RedkeyBackup> = (backup) => [keyOf(backedUpRedkeyOf(backup))];
+export const byRestoring: Index<Redkey> = ({ spec, status }) =>
+  spec?.restoreFrom && status?.restore?.phase !== "Complete" ? ["yes"] : [];
 export const byNode: Index<Pod> = ({ spec }) => [spec.nodeName ?? ""];
 
 export function redkeyOf({ metadata: { namespace, labels } }: KubeObject): ObjectRef {

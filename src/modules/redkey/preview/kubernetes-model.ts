@@ -71,7 +71,7 @@ export class KubernetesModel {
       else if (action.do === "setUsers")
         this.history.users.set(action.pod.server.runId, usersFingerprint(action.users, action.removed, ""));
       else if (action.do === "startTransfer") {
-        const summary = { keys: 0, bytes: 0, shards: action.shards.length, engine: "" };
+        const summary = { time: "", keys: 0, bytes: 0, shards: action.shards.length, engine: "" };
         this.#transfer = { id: action.id, runIds: action.runIds, endedMs: 0, summary };
       } else if (action.do === "snapshot") {
         this.#servers.configure(action.pod, [["save", action.save ?? "default"]]);

@@ -175,6 +175,12 @@ describe("the features for production", () => {
     expect(previewOf(spec, {})).toEqual({ steps: [], slotsToMove: 0, restarts: 0, wipe: "none" }),
   );
 
+  test("TLS on a version that cannot switch is refused", () => {
+    const input = edited(running({}), { tls: {} });
+    for (const node of Object.values(input.redkey.status.nodes)) node.version = "Redis 7.0.15";
+    expect(preview(input).refusal).toContain("tls needs version 7.2");
+  });
+
   test("a new Redkey is filled from its backup", () => {
     const restoreFrom = { s3, path: "p" };
     const input = { ...edited(running({ primaries: 0 }), { primaries: 2, restoreFrom }), restoreSource: restoreFrom };

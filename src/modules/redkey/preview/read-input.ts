@@ -9,12 +9,13 @@ import { controllerOf } from "../../../kube/objects/object.ts";
 import type { BlockedReason } from "../api/blocked-error.ts";
 import { clusterLabel, Redkey, RedkeyBackup, RedkeyConfig } from "../api/kind.ts";
 import type { Revision } from "../api/revision.ts";
+import { revisionSpecOf } from "../api/revision-spec.ts";
 import { baseLabels } from "../manifests/labels.ts";
 import { restoreSourceOf } from "../observe/backups.ts";
 import { certificateIn } from "../observe/certificate.ts";
 import { pvcsOf, readObjects } from "../observe/objects.ts";
 import { passwordIn } from "../observe/passwords.ts";
-import { podServicesIn } from "../observe/pod-services.ts";
+import { readPodServices } from "../observe/pod-services.ts";
 import { PersistentVolumeClaims, Secrets, Services } from "../observe/watched.ts";
 import type { PreviewInput } from "./preview.ts";
 
@@ -48,7 +49,11 @@ export async function readPreviewInput(
     redkey,
     labelledPods,
     secretProblem,
-    podServices: podServicesIn(redkey, services),
+    podServices: await readPodServices(
+      { redkey, active: { spec: revisionSpecOf(spec, 0) }, objects: found.objects, labelledPods },
+      services,
+      (ref) => client.get(Services, ref),
+    ),
     backups: backups?.filter((backup) => backup.spec.redkey === name),
     restoreSource: restoreSourceOf(spec, source),
     pvcs: pvcsOf(redkey, pvcs),

@@ -72,7 +72,7 @@ export class ServerModel {
       config,
       usersDigest: "",
       runId: `run-${++this.#serial}`,
-      version: recorded?.version ?? "",
+      version: recorded?.version?.split(" ").at(-1) ?? "",
     };
     const fresh = {
       id: `node-${this.#serial}`,

@@ -9,6 +9,7 @@ import type { RevisionSpec } from "../api/schema.ts";
 import { secretParts } from "../manifests/auth-secret.ts";
 import { namesToIssue } from "../manifests/host-names.ts";
 import { metadataOf } from "../manifests/manifests.ts";
+import { generatedPrefix } from "../manifests/spare-secret.ts";
 import { type Certificate, tlsSecretParts } from "../manifests/tls-secret.ts";
 import type { Objects, Snapshot } from "../observe/observed.ts";
 import type { AclUser } from "../redis-conf/users.ts";
@@ -20,7 +21,7 @@ const peer = { cert: "", key: "", authority: "" };
 /** A Secret's name stands for what is in it. */
 export function standInsFor(redkey: ObjectRef, spec: RevisionSpec): Inputs & { readonly password: string | undefined } {
   return {
-    password: spec.auth?.secret || (spec.externalAccess && "generated"),
+    password: spec.auth?.secret || (spec.externalAccess && generatedPrefix),
     users: usersOf(spec),
     certificate: certificateOf(redkey, spec),
     freshPeer: peer,

@@ -2,6 +2,7 @@
 
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
+import { urlOf } from "../api/backup-record.ts";
 import { externalSuffix, readSuffix } from "../api/names.ts";
 import type { RevisionSpec } from "../api/schema.ts";
 import type { Action } from "../decide/common/decision.ts";
@@ -133,7 +134,7 @@ function describe(action: Action, observed: Observed): [text?: string, count?: n
       return parts.length > 0 ? [`${parts.join("; ")}, live`] : [];
     }
     case "startTransfer":
-      return [`restore the keys of s3://${action.place.s3.bucket}/${action.place.path}, and then open the Service`];
+      return [`restore the keys of ${urlOf(action.place)}, and then open the Service`];
     case "snapshot":
       return ["save {snapshot}, and wait for that"];
     case "reload":

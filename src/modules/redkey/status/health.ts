@@ -14,6 +14,7 @@ export const fixesByReason: ReadonlyMap<string, string> = new Map([
   ["RulesRejected", undo],
   ["WaitingForAddress", "Give the Service a load balancer, or set externalAccess.type or externalAccess.host"],
   ["NoPrimary", "If this lasts, get that pod running, or run REPLICAOF NO ONE on it if it follows another server"],
+  ["TooFewReplicas", "Get a replica running. Keelson lifts its own limit by itself, unless the Redkey is paused"],
   ["BackingUp", "Wait, or delete that RedkeyBackup"],
   ["StorageRefused", "Correct s3, or the Secret that it names"],
   ["BackupNotFound", "Correct restoreFrom"],

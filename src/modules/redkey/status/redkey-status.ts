@@ -73,6 +73,7 @@ export function redkeyStatusOf(
     tls,
     lastBackup,
     restore: before?.restore,
+    lastScheduleTime: before?.lastScheduleTime,
     replicas: spec && !isSharded(spec) ? Number(isUp) : Object.values(nodes).filter(({ slots }) => slots).length,
     lastLoss: before?.lastLoss,
     closedByDefault: before?.closedByDefault,

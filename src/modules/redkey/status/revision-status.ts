@@ -2,7 +2,8 @@
 
 import { timestamp } from "../../../formats/time.ts";
 import { type BlockedReason, unlessUnknownFormat } from "../api/blocked-error.ts";
-import { isSelfIssued } from "../api/features.ts";
+import { isSelfIssued, isSharded } from "../api/features.ts";
+import { ordinalOf } from "../api/names.ts";
 import type { RevisionStatus } from "../api/schema.ts";
 import { timingsOf } from "../api/timings.ts";
 import { takenMs } from "../decide/backups/backup-status.ts";
@@ -100,7 +101,10 @@ function nodesOf(observed: Observed, before: Nodes): Nodes {
       (slots && pvcs.some(({ metadata }) => metadata.name.endsWith(`-${name}`)) && !holdsAllKeys(observed)),
   );
   const answered = reachable.map((pod) => [pod.name, entryOf(pod, before[pod.name], observed)] as const);
-  return Object.fromEntries([...kept, ...answered]);
+  // The status outlives the Service, and so must not name a former primary.
+  const roleOf = (name: string): object =>
+    isSharded(spec) ? {} : { role: ordinalOf(name) === servingOrdinal(observed) ? "primary" : "replica" };
+  return Object.fromEntries([...kept.map(([name, entry]) => [name, { ...entry, ...roleOf(name) }]), ...answered]);
 }
 
 function entryOf(pod: ReachablePod, before: Nodes[string] | undefined, observed: Observed): Nodes[string] {

@@ -2,6 +2,7 @@
 
 import type { Decision } from "../decide/common/decision.ts";
 import { clusterOf, goalOf, groupOf, holdsAllKeys, standaloneOf } from "../decide/common/planner-input.ts";
+import { modeInForce } from "../decide/common/spec-change.ts";
 import type { Observed, ReachablePod } from "../observe/observed.ts";
 import { servingOrdinal } from "../observe/pods.ts";
 import { inMebibytes } from "../redis-conf/memory.ts";
@@ -38,7 +39,7 @@ export function healthReportOf(observed: Observed, { reason, message }: Decision
   const isStalled = !isApplied && (isPaused || active.status?.status === "Error");
   const spec = (isStalled || observed.spec.primaries === 0 ? previousSpec : undefined) ?? observed.spec;
   if (spec.primaries === 0) return { topology: undefined, isHealthy: false, conditions: [] };
-  const { mode = "cluster" } = observed.spec;
+  const mode = modeInForce(observed);
   const isStandalone = mode === "standalone";
   const inUse = reachable.filter(({ ordinal }) => !isStandalone || ordinal === servingOrdinal(observed));
   const topology = mode === "cluster" ? topologyHealthOf(goalOf(spec), clusterOf(observed)) : undefined;
@@ -48,7 +49,9 @@ export function healthReportOf(observed: Observed, { reason, message }: Decision
     return holds === undefined ? [] : [condition(type, holds, holds ? good : bad)];
   });
   const inSync = replicasInSyncCondition(inUse);
-  const orphaned = isStandalone ? primaryGoneCondition(observed, inUse[0]) : group && noPrimaryCondition(group);
+  const orphaned = isStandalone
+    ? primaryGoneCondition(observed, inUse[0])
+    : group && groupWritableCondition(group, reachable);
   const writable = orphaned ?? writableCondition(inUse, Boolean(spec.replicasPerPrimary));
   const failing = [writable, ...topologyChecks, inSync].filter(({ status }) => status === "False");
   const isHealthy = failing.length === 0 && (!isStandalone || holdsAllKeys(observed));
@@ -74,10 +77,16 @@ function hasItsReplicas(group: ReplicationGroup): boolean {
   return primary !== undefined && group.pods.filter((pod) => isInSyncWith(primary, pod)).length >= group.replicas;
 }
 
-function noPrimaryCondition(group: ReplicationGroup): ConditionUpdate | undefined {
-  return primaryOf(group)
-    ? undefined
-    : notWritable("NoPrimary", "The pod that the Service selects does not answer as a primary");
+function groupWritableCondition(
+  group: ReplicationGroup,
+  servers: readonly ReachablePod[],
+): ConditionUpdate | undefined {
+  const primary = servers.find(({ uid }) => uid === primaryOf(group)?.uid);
+  if (primary === undefined)
+    return notWritable("NoPrimary", "The pod that the Service selects does not answer as a primary");
+  const needed = Number(primary.server.config["min-replicas-to-write"]);
+  const message = `${primary.name} refuses writes until it has ${needed} replica in sync, as min-replicas-to-write says`;
+  return needed > primary.server.replicaIps.length ? notWritable("TooFewReplicas", message) : undefined;
 }
 
 function replicasInSyncCondition(servers: readonly ReachablePod[]): ConditionUpdate {

@@ -15,7 +15,7 @@ const version1 = `{
 
 test("a manifest of version 1 reads", () => {
   const summary = summaryOf(parseManifest(version1, "s3://b/p"));
-  expect(summary).toEqual({ keys: 7, bytes: 500, shards: 2, engine: "Valkey 9.1.0" });
+  expect(summary).toEqual({ time: "2027-01-01T03:00:00.000Z", keys: 7, bytes: 500, shards: 2, engine: "Valkey 9.1.0" });
 });
 
 test.for([

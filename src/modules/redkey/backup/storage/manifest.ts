@@ -72,8 +72,9 @@ export function holdEverySlotOnce(shards: readonly { readonly slots?: readonly S
   return countSlots(ranges) === slotCount && areSameRanges(mergeRanges(ranges), allSlots);
 }
 
-export function summaryOf({ shards, engine, engineVersion }: Manifest): Summary {
+export function summaryOf({ time, shards, engine, engineVersion }: Manifest): Summary {
   return {
+    time,
     keys: shards.reduce((sum, { keys }) => sum + keys, 0),
     bytes: shards.reduce((sum, { bytes }) => sum + bytes, 0),
     shards: shards.length,

@@ -48,6 +48,8 @@ export interface TransferContext {
 }
 
 export interface Summary {
+  /** When the backup began, in RFC 3339. */
+  readonly time: string;
   readonly keys: number;
   readonly bytes: number;
   readonly shards: number;

@@ -1,14 +1,16 @@
 import { describe, expect, test } from "vitest";
-import { secretText } from "../../../../kube/objects/secret-data.ts";
+import { secretDataOf, secretText } from "../../../../kube/objects/secret-data.ts";
+import { alwaysValid, issueAuthority, issueLeaf } from "../../../../runtime/certificates/issue.ts";
 import { authKey } from "../../api/names.ts";
 import { versionAnnotation } from "../../manifests/auth-secret.ts";
 import { certificateConfigOf, storedTlsIn, tlsSecretParts } from "../../manifests/tls-secret.ts";
 import { observedFrom } from "../../observe/from-snapshot.ts";
 import { emptyHistory } from "../../observe/observed.ts";
 import { wantedPassword } from "../../observe/passwords.ts";
-import { transportsOf } from "../../observe/tls.ts";
+import { observeTls, transportsOf } from "../../observe/tls.ts";
 import { observedDuring, running } from "../../preview/redkey.test-support.ts";
 import { standInsFor } from "../../preview/stand-ins.ts";
+import { authConf } from "../../redis-conf/conf.ts";
 import { confLinesOf } from "../../redis-conf/syntax.ts";
 import { configProblem } from "../../redis-conf/validate.ts";
 import { announcementOf } from "../common/addresses.ts";
@@ -110,6 +112,32 @@ describe("users", () => {
     ).toBeUndefined();
   });
 
+  test("a new Redkey's servers start with them, and without them if they keep exiting", () => {
+    const fresh = {
+      ...during([{ ...reader, rules: "+nonsense" }]),
+      applied: undefined,
+      objects: {},
+      reachable: [],
+      pods: [],
+    };
+    const secret = storedIn(decideAuth(fresh).actions, "secret");
+    expect(secretText(secret, authKey)).toContain("+nonsense");
+    const crashing = { ...fresh, objects: { secret }, pods: [{ restarts: 1, isRunning: false }] };
+    expect(secretText(storedIn(decideAuth(crashing).actions, "secret"), authKey)).toBe(authConf(undefined));
+    expect(
+      stepsIn(decideAuth({ ...during([{ ...reader, rules: "+nonsense" }]), objects: { secret } }).actions),
+    ).toEqual(["checkRules 0"]);
+  });
+
+  test("a rule that keeps every server from starting can be corrected", () => {
+    const crashing = {
+      ...during([{ ...reader, rules: "+get" }]),
+      reachable: [],
+      pods: [{ restarts: 3, isRunning: false }],
+    };
+    expect(secretText(storedIn(decideAuth(crashing).actions, "secret"), authKey)).toBe(authConf(undefined));
+  });
+
   test("a line break or a quote in the rules cannot start another line of the file", () => {
     const secret = storedIn(decideAuth(during([{ ...reader, rules: '~"a\nuser default off' }])).actions, "secret");
     expect(confLinesOf(secretText(secret, authKey)).map(({ words }) => words.slice(0, 2))).toEqual([
@@ -148,16 +176,53 @@ describe("externalAccess", () => {
     expect(externalUpkeep(observed)).toMatchObject({ actions: [], pending: { reason: "NotOpenYet" } });
   });
 
+  test.for([
+    [{ auth: { secret: "s" } }, { externalAccess: {} }],
+    [{ auth: { secret: "s" }, externalAccess: {} }, { externalAccess: undefined }],
+    [{ tls: {} }, { tls: undefined }],
+  ])("of %j does not follow the edit %j if that is refused", ([before, edit]) => {
+    const { refusal, actions } = decide(
+      observedDuring(running({ tls: {}, ...before }).snapshot, { ...edit, config: "daemonize yes" }),
+    );
+    expect([refusal.reason, actions]).toEqual(["InvalidSpec", []]);
+  });
+
   test("keeps the password until its Services are gone", async () => {
-    const passwordWith = (isExposed) => wantedPassword({ primaries: 1 }, "old", isExposed, async () => undefined);
+    const passwordWith = (isExposed) =>
+      wantedPassword({ primaries: 1 }, { stored: "old", isExposed }, async () => undefined);
     expect([await passwordWith(true), await passwordWith(false)]).toEqual(["old", undefined]);
   });
 
   test("does not keep a password that the spec has dropped", async () => {
     const generate = (stored) =>
-      wantedPassword({ primaries: 1, externalAccess: {} }, stored, true, async () => undefined);
+      wantedPassword({ primaries: 1, externalAccess: {} }, { stored, mayGenerate: true }, async () => undefined);
     const generated = await generate("old");
     expect([generated.length > 40, await generate(generated)]).toEqual([true, generated]);
+  });
+
+  test("keeps a generated password and the servers' client certificate in a second Secret, for when the first is deleted", async () => {
+    const { snapshot } = running({ users: [reader], tls: {}, externalAccess: {} });
+    const {
+      objects: { spareSecret },
+      redkey,
+      active: { spec },
+      password,
+    } = snapshot;
+    expect(await wantedPassword(spec, { spare: spareSecret, mayGenerate: true }, async () => undefined)).toBe(password);
+    const authority = await issueAuthority("one", alwaysValid);
+    const pair = await issueLeaf(authority, { hosts: ["db"] }, alwaysValid);
+    const issuerSecret = {
+      data: secretDataOf({ "tls.crt": pair.cert, "tls.key": pair.key, "ca.crt": authority.cert }),
+    };
+    expect((await observeTls(redkey, spec, { spareSecret, issuerSecret }, async () => undefined)).freshPeer).toEqual(
+      snapshot.freshPeer,
+    );
+  });
+
+  test("generates no password while a pod would read it from the ConfigMap", async () => {
+    expect(
+      await wantedPassword({ primaries: 1, externalAccess: {} }, { mayGenerate: false }, async () => undefined),
+    ).toBeUndefined();
   });
 
   test("with a load balancer, announces its name, and moves no slot until each pod has one", () => {

@@ -2,32 +2,33 @@
 
 import type { BlockedReason } from "../../api/blocked-error.ts";
 import { isSharded } from "../../api/features.ts";
-import { externalSuffix, peerSuffix } from "../../api/names.ts";
+import { authVolume, externalSuffix, peerSuffix } from "../../api/names.ts";
 import { storedPasswords } from "../../manifests/auth-secret.ts";
 import type { OwnedMetadata } from "../../manifests/manifests.ts";
 import { externalServiceOf, peerServiceOf } from "../../manifests/services.ts";
 import { storedTlsIn } from "../../manifests/tls-secret.ts";
 import { isOwnedBy } from "../../observe/objects.ts";
 import type { Observed } from "../../observe/observed.ts";
-import { expectedPodNames } from "../../observe/pod-services.ts";
+import { expectedPodNames, isExposed } from "../../observe/pod-services.ts";
 import { servingOrdinal } from "../../observe/pods.ts";
 import type { Service } from "../../observe/watched.ts";
 import { outsideAddressOf, ownPodService } from "../common/addresses.ts";
 import { type Action, type Decision, deleteAction } from "../common/decision.ts";
+import { allPodsMount } from "../common/mounts.ts";
 import { stageOf } from "../common/progress.ts";
 import { isAwaitingRestore } from "../common/spec-change.ts";
 import { noUpkeep, type Upkeep } from "../common/upkeep.ts";
 import { applyIfChanged, applyOver } from "../kubernetes/apply.ts";
+import { tlsUpkeep } from "./tls.ts";
 
 export function externalUpkeep(observed: Observed): Upkeep {
-  const { spec, objects, isPaused, nowMs } = observed;
+  const { spec, isPaused, nowMs } = observed;
   if (isPaused) return noUpkeep;
   const isOpen = spec.externalAccess !== undefined && mayOpen(observed);
   const actions = isSharded(spec) ? podServiceActions(observed, isOpen) : primaryServiceActions(observed, isOpen);
   if (spec.externalAccess === undefined) {
-    const isClosed = objects.externalService === undefined && !observed.podServices?.size;
     const pending = { reason: "ClosingExternalAccess", message: "Waiting for the outside Services to go" };
-    return isClosed ? noUpkeep : { actions, pending, dueMs: nowMs + 1000 };
+    return isExposed(observed) ? { actions, pending, dueMs: nowMs + 1000 } : noUpkeep;
   }
   const type = "ExternalAccessReady";
   const pending = isOpen
@@ -50,14 +51,17 @@ export function awaitAddresses(observed: Observed): Decision | undefined {
 
 /** Once open, it stays so while a server restarts. */
 function mayOpen(observed: Observed): boolean {
-  const { objects, podServices, pods } = observed;
-  const ours = [...(podServices?.keys() ?? [])].some((name) => ownPodService(name, observed));
-  if (objects.externalService !== undefined || ours) return true;
+  const { spec, objects, pods } = observed;
+  if (isExposed(observed)) return true;
   const isProtected = pods.every(({ server, isRunning }) => !isRunning || server?.passwordHashes.length);
-  // With TLS asked for, no outside client may ever connect without it.
   const stored = storedTlsIn(objects.tlsSecret);
-  const isEncrypted = observed.spec.tls === undefined || (stored?.isOn === true && !stored.isSwitching);
-  return storedPasswords(objects).current !== undefined && isProtected && isEncrypted && !isAwaitingRestore(observed);
+  const isEncrypted =
+    spec.tls === undefined ||
+    (stored?.isOn === true &&
+      stored.demandsClientCertificates === Boolean(spec.tls.clientCertificates) &&
+      !tlsUpkeep(observed).pending);
+  const hasPassword = storedPasswords(objects).current !== undefined && allPodsMount(observed, authVolume);
+  return hasPassword && isProtected && isEncrypted && !isAwaitingRestore(observed);
 }
 
 function whyNoAddress(observed: Observed): BlockedReason | undefined {

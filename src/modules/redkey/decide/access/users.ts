@@ -6,6 +6,7 @@ import { maxEarlier, type StoredUser, storedUsers } from "../../manifests/auth-s
 import type { Observed } from "../../observe/observed.ts";
 import { type AclUser, aclWords, usersInConf } from "../../redis-conf/users.ts";
 import { type Action, serverAction } from "../common/decision.ts";
+import { hasServed } from "../common/spec-change.ts";
 import { earliest } from "../common/upkeep.ts";
 
 /** Longer than a kubelet takes to refresh a mounted Secret. */
@@ -25,9 +26,12 @@ export function decideUsers(observed: Observed): UsersDecision {
   const { objects, pods, reachable, history, nowMs } = observed;
   const before = storedUsers(objects.secret);
   const wanted = (observed.users ?? []) as readonly AclUser[];
-  const unchecked = wanted.filter(({ name, rules }) => !before.some((one) => one.name === name && one.rules === rules));
+  const unchecked = wanted.filter(
+    ({ name, rules }) => !before.some((one) => one.name === name && one.rules === rules && !one.isUnchecked),
+  );
   const judges = [...new Map(reachable.map((pod) => [`${pod.server.engine} ${pod.server.version}`, pod])).values()];
-  if (unchecked.length > 0 && judges.length === 0) return { stored: before, checks: [], actions: [] };
+  if (unchecked.length > 0 && judges.length === 0)
+    return { stored: withoutJudge(observed, before, wanted, unchecked), checks: [], actions: [] };
   const checks =
     unchecked.length > 0 ? judges.map((pod) => serverAction({ do: "checkRules", pod, users: unchecked })) : [];
   const next = withWanted(before, wanted, nowMs);
@@ -55,6 +59,25 @@ export function decideUsers(observed: Observed): UsersDecision {
   return { stored, checks, actions, dueMs: earliest(ends.map(({ endMs }) => endMs)) };
 }
 
+/** No server answers that could check the rules. */
+function withoutJudge(
+  observed: Observed,
+  before: readonly StoredUser[],
+  wanted: readonly AclUser[],
+  unchecked: readonly AclUser[],
+): readonly StoredUser[] {
+  const isUnchecked = ({ name }: AclUser): boolean => unchecked.some((user) => user.name === name);
+  // A rule may be why they exit. Without it they start, and can then say what is wrong with it.
+  if (
+    observed.pods.some(({ restarts, startFailure }) => restarts > 0 || startFailure) &&
+    !observed.pods.some((pod) => pod.isRunning && pod.isReady)
+  )
+    return before.filter((user) => !isUnchecked(user));
+  return hasServed(observed)
+    ? before
+    : wanted.map((user) => ({ ...user, isUnchecked: isUnchecked(user) || undefined }));
+}
+
 /** Equal for as long as a server has the users that it was last given. */
 export function usersFingerprint(users: readonly AclUser[], removed: readonly string[], digest: string): string {
   return hashJson([users.map((user) => [user.name, aclWords(user)]), removed, digest], 16);
@@ -64,7 +87,7 @@ function withWanted(before: readonly StoredUser[], wanted: readonly AclUser[], n
   const kept = wanted.map((user): StoredUser => {
     const earlier = before.find(({ name, removedMs }) => name === user.name && removedMs === undefined);
     if (earlier === undefined) return user;
-    if (earlier.hashes[0] === user.hashes[0]) return { ...earlier, rules: user.rules };
+    if (earlier.hashes[0] === user.hashes[0]) return { ...earlier, rules: user.rules, isUnchecked: undefined };
     return { ...user, hashes: [...new Set([...user.hashes, ...earlier.hashes])].slice(0, 1 + maxEarlier) };
   });
   const removed = before

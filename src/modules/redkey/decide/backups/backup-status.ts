@@ -4,7 +4,7 @@ import { sameJson } from "../../../../formats/json.ts";
 import { datedCondition } from "../../../../runtime/status/conditions.ts";
 import type { BackupStatus } from "../../api/backup-schema.ts";
 import type { BlockedReason } from "../../api/blocked-error.ts";
-import type { RedkeyBackup } from "../../api/kind.ts";
+import type { Redkey, RedkeyBackup } from "../../api/kind.ts";
 import type { Action } from "../common/decision.ts";
 
 export type BackupPhase = "Pending" | "Copying" | "Verifying" | "Complete" | "Failed" | "Deleting";
@@ -15,6 +15,11 @@ export function backupPhaseOf({ status }: RedkeyBackup): BackupPhase {
 
 export function isBackupUnfinished(backup: RedkeyBackup): boolean {
   return ["Pending", "Copying", "Verifying"].includes(backupPhaseOf(backup));
+}
+
+/** For such a Redkey the backup controller reports, and the Redkey's own reconcile must not. */
+export function isAtZero({ spec, status }: Redkey): boolean {
+  return spec?.primaries === 0 && Object.keys(status?.nodes ?? {}).length === 0;
 }
 
 /** When its keys were read. */

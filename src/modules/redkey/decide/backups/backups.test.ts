@@ -1,11 +1,15 @@
 import { describe, expect, test } from "vitest";
 import { timestamp } from "../../../../formats/time.ts";
-import { scheduledByLabel } from "../../api/names.ts";
+import { generationAnnotation } from "../../api/kind.ts";
+import { restoredLabel, scheduledByLabel } from "../../api/names.ts";
 import { runsAround } from "../../api/schedule.ts";
+import { restoreSourceOf } from "../../observe/backups.ts";
 import { observedFrom } from "../../observe/from-snapshot.ts";
 import { observedDuring, running } from "../../preview/redkey.test-support.ts";
 import { closedSyncGateDelay } from "../../redis-conf/managed-lines.ts";
 import { decide } from "../decide.ts";
+import { nextQueueStep } from "../revision/queue.ts";
+import { backupUpkeep } from "./backups.ts";
 import { decideRestore, restoreIdOf } from "./restore.ts";
 import { expiredBackups } from "./retention.ts";
 import { shardMapOf } from "./shards.ts";
@@ -43,11 +47,16 @@ describe("the schedule", () => {
   const created = (backups) =>
     actionsOf(backups, { schedule: "0 3 * * *" }).flatMap(({ manifest }) => manifest?.metadata ?? []);
 
-  test("makes up a missed time once, with a backup that nothing owns", () => {
+  test("makes up a missed time once, under its real time, with a backup that nothing owns", () => {
     expect(created([backup("old", "Complete", 100)])).toEqual([
-      { name: "db-20300110-0300", namespace: "shop", labels: expect.objectContaining(scheduled) },
+      { name: "db-20300110-0330", namespace: "shop", labels: expect.objectContaining(scheduled) },
     ]);
     expect(created([backup("db-20300110-0300", "Failed", 0.4)])).toEqual([]);
+  });
+
+  test("does not make a backup again that was deleted", () => {
+    const status = { lastScheduleTime: timestamp(nowMs - 60_000) };
+    expect(actionsOf([], { schedule: "0 3 * * *" }, { status })).toEqual([]);
   });
 
   test("adds none while an earlier one waits", () => {
@@ -151,8 +160,52 @@ describe("taking a backup", () => {
     ).toEqual([expected]);
   });
 
-  test("stops when its object is deleted", () => {
-    expect(actionsOf([], {}, { transfer })).toMatchObject([{ do: "cancelTransfer" }]);
+  test("stops when its object is deleted, and its files go", () => {
+    expect(actionsOf([], {}, { transfer })).toMatchObject([{ do: "cancelTransfer", discardsFiles: true }]);
+  });
+
+  test("that has come back without its status is looked up, and never taken again", () => {
+    const annotations = {
+      "keelson.dev/backup": JSON.stringify({ version: 1, name: "one", uid: "earlier", s3, path: "old" }),
+    };
+    const restored = { ...pending, metadata: { ...pending.metadata, annotations } };
+    expect(actionsOf([restored])).toMatchObject([{ kind: "check", place: { path: "old" } }]);
+    expect(restoreSourceOf({ restoreFrom: { backup: "one" } }, restored)).toEqual({ s3, path: "old" });
+    const summary = { keys: 3, time: "2029-01-01T00:00:00Z" };
+    expect(actionsOf([restored], {}, { transfer: { ...transfer, endedMs: nowMs, summary } })[0].status).toMatchObject({
+      phase: "Complete",
+      startedAt: summary.time,
+    });
+  });
+
+  test("that an earlier Redkey's schedule made is not taken of this one", () => {
+    expect(statusesIn(actionsOf([backup("one", undefined, 0, { labels: { [scheduledByLabel]: "earlier" } })]))).toEqual(
+      ["one Failed RedkeyReplaced"],
+    );
+  });
+
+  test.for([
+    ["waits for its turn", pending, { isTransferLimitReached: true }],
+    ["waits for a retry", backup("one", "Pending", 0, { retryAt: timestamp(nowMs + 9000) }), {}],
+  ])("that %s holds a wipe back", ([, waiting, more]) => {
+    expect(decide(observedDuring(snapshotOf([waiting], {}, more), { primaries: 0 })).reason).toBe("BackingUp");
+  });
+
+  test("gives way to the rescue of a deleted pod that has a shard's only copy", () => {
+    const observed = observedFrom({ ...running({ primaries: 1, backups: { s3 } }).snapshot, backups: [pending] });
+    const pods = observed.pods.map((pod) => ({ ...pod, isDeleted: true, isBeingDrained: true }));
+    const kinds = (more) =>
+      backupUpkeep({ ...observed, pods, reachable: pods, ...more }).actions.map((action) => action.do);
+    expect([kinds({}), kinds({ transfer })]).toEqual([["setBackupStatus"], ["cancelTransfer"]]);
+  });
+
+  test("reads from no replica whose sync gate is closed", () => {
+    const observed = observedFrom(snapshotOf([]));
+    const reachable = observed.reachable.map((pod) => ({
+      ...pod,
+      server: { ...pod.server, isSyncGated: Boolean(pod.server.replication) },
+    }));
+    expect(shardMapOf({ ...observed, reachable }).shards.map(({ replicas }) => replicas)).toEqual([[], []]);
   });
 });
 
@@ -183,14 +236,30 @@ describe("retention", () => {
     expect(expired(three, { lastLoss: { time: timestamp(nowMs - 1.5 * hourMs) } })).toEqual(["b3"]);
   });
 
+  test("marks that backup, so that a second loss does not expose it", () => {
+    const status = { lastLoss: { time: timestamp(nowMs - 1.5 * hourMs) } };
+    const marked = actionsOf(three, { keep: 5 }, { status }).find(({ backup }) => backup === three[1]);
+    expect(
+      expired([three[0], { ...three[1], status: marked.status }, three[2]], { lastLoss: { time: timestamp(nowMs) } }),
+    ).toEqual(["b3"]);
+  });
+
+  test("leaves a backup that a Redkey is being filled from", () => {
+    const restoring = [
+      { metadata: { namespace: "shop" }, spec: { restoreFrom: { backup: "b2" } } },
+      { metadata: { namespace: "far" }, spec: { restoreFrom: { s3, path: "/b3/" } } },
+    ];
+    expect(actionsOf(three, { keep: 1 }, { restoring })).toEqual([]);
+  });
+
   test("removes nothing until the newest has been found in its bucket", () => {
     const [check] = actionsOf(three, { keep: 1 });
-    const after = (failure) =>
+    const statusesAfter = (failure) =>
       statusesIn(actionsOf(three, { keep: 1 }, { transfer: { id: check.id, endedMs: nowMs, failure } }));
     expect(check).toMatchObject({ kind: "check", place: { path: "b1" } });
-    expect(after(undefined)).toEqual(["b2 Deleting Deleting", "b3 Deleting Deleting"]);
-    expect(after({ reason: "BackupNotFound", message: "" })).toEqual(["b1 Failed BackupNotFound"]);
-    expect(after({ reason: "TransferFailed", message: "" })).toEqual([]);
+    expect(statusesAfter(undefined)).toEqual(["b2 Deleting Deleting", "b3 Deleting Deleting"]);
+    expect(statusesAfter({ reason: "BackupNotFound", message: "" })).toEqual(["b1 Failed BackupNotFound"]);
+    expect(statusesAfter({ reason: "TransferFailed", message: "" })).toEqual([]);
   });
 
   test("deletes the files, and only then the object", () => {
@@ -206,9 +275,10 @@ describe("retention", () => {
 describe("a restore", () => {
   const restoreFrom = { s3, path: "p" };
   const from = "s3://b/p";
+  const begun = { phase: "Copying", from, location: from };
 
   /** A Redkey whose servers have formed, in its first revision. */
-  function decisionWith({ restore, keys = 0, spec = { restoreFrom }, transfer }) {
+  function decisionWith({ restore, keys = 0, spec = { restoreFrom }, transfer, earlier = [], pvcs = [] }) {
     const { snapshot } = running({ primaries: 1 });
     const active = {
       ...snapshot.active,
@@ -223,7 +293,8 @@ describe("a restore", () => {
       ...snapshot,
       redkey,
       active,
-      revisions: [active],
+      pvcs,
+      revisions: [...earlier, active],
       replies,
       nowMs,
       restoreSource: spec.restoreFrom,
@@ -238,7 +309,7 @@ describe("a restore", () => {
   }
 
   test("is recorded, then run, and is complete only with the servers that it began with", () => {
-    const [restore, summary] = [{ phase: "Copying", from }, { keys: 3 }];
+    const [restore, summary] = [begun, { keys: 3 }];
     expect(decisionWith({})).toMatchObject({ restore: { from }, actions: [{ kind: "restore" }] });
     expect(decisionWith({ restore, keys: 3, transfer: { summary } }).restore).toMatchObject({
       phase: "Complete",
@@ -251,14 +322,42 @@ describe("a restore", () => {
   });
 
   test.for([
-    ["keys that were on the volumes", { keys: 1 }, "found keys on their volumes"],
-    ["part of another backup", { keys: 1, restore: { phase: "Copying", from: "other" } }, "hold part of other"],
     [
-      "half a backup when restoreFrom is removed",
-      { keys: 1, restore: { phase: "Copying", from }, spec: {} },
-      `hold part of ${from}`,
+      "part of an earlier backup of the same name",
+      { keys: 1, restore: { ...begun, location: "s3://b/old" } },
+      "hold part of s3://b/old",
     ],
+    ["keys that were on the volumes", { keys: 1 }, "found keys on their volumes"],
+    [
+      "part of another backup",
+      { keys: 1, restore: { phase: "Copying", from: "other", location: "other" } },
+      "hold part of other",
+    ],
+    ["half a backup when restoreFrom is removed", { keys: 1, restore: begun, spec: {} }, `hold part of ${from}`],
   ])("refuses %s", ([, state, message]) => expect(() => decisionWith(state)).toThrow(message));
+
+  test("that is half done goes on after a scale to zero and back", () => {
+    const zero = { metadata: { uid: "zero" }, spec: { primaries: 0, restoreFrom }, status: { configPhase: "Applied" } };
+    expect(decisionWith({ restore: begun, keys: 1, earlier: [zero] }).actions).toMatchObject([{ kind: "restore" }]);
+  });
+
+  test("that its volumes record as complete is not repeated, and does not keep a new Redkey closed", () => {
+    const pvcs = [{ metadata: { name: "data-db-0", annotations: { [restoredLabel]: from } } }];
+    expect(decisionWith({ keys: 1, pvcs })).toMatchObject({ restore: { phase: "Complete" }, actions: [] });
+  });
+
+  test("that keeps failing shows as an error, and gives way to a later edit", () => {
+    const failure = { reason: "TransferFailed", message: "MISCONF" };
+    expect(decisionWith({ restore: begun, transfer: { failure, failures: 3 } }).refusal).toMatchObject(failure);
+    const revisions = [{ configPhase: "InProgress", status: "Restoring" }, { configPhase: "Pending" }].map(
+      (status, index) => ({
+        metadata: { annotations: { [generationAnnotation]: `${index + 1}` } },
+        spec: { sequence: index + 1, primaries: 1 },
+        status,
+      }),
+    );
+    expect(nextQueueStep({ revisions, generation: 2, primaries: 1 })).toMatchObject({ phase: "Superseded" });
+  });
 
   test("is refused for a Redkey that is in use, whose Service stays open", () => {
     const { refusal, actions } = decide(observedDuring(running({}).snapshot, { restoreFrom }));

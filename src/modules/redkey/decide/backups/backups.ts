@@ -7,6 +7,7 @@ import { scheduledByLabel } from "../../api/names.ts";
 import { runsAround, scheduleProblem } from "../../api/schedule.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { type Action, currentStage, type Decision, type Finding } from "../common/decision.ts";
+import { hasServed } from "../common/spec-change.ts";
 import { earliest, noUpkeep, type Upkeep } from "../common/upkeep.ts";
 import { backupPhaseOf, isBackupUnfinished, newestFirst, takenMs } from "./backup-status.ts";
 import { restoreIdOf } from "./restore.ts";
@@ -20,7 +21,7 @@ export function backupUpkeep(observed: Observed): BackupUpkeep {
     const findings = applied?.spec.backups
       ? [{ type: "BackedUp", holds: false, reason: "BackupsUnavailable", message }]
       : [];
-    return { actions: [], findings };
+    return { actions: cancelAbandoned(observed, []), findings };
   }
   const taking = takeBackups(observed);
   const isIdle = taking.running === undefined && taking.actions.length === 0;
@@ -28,6 +29,7 @@ export function backupUpkeep(observed: Observed): BackupUpkeep {
   return {
     actions: [...cancelAbandoned(observed, backups), ...parts.flatMap(({ actions }) => actions)],
     running: taking.running,
+    queued: taking.queued,
     dueMs: earliest(parts.map(({ dueMs }) => dueMs)),
     findings: lastResult(observed, backups),
   };
@@ -53,29 +55,42 @@ function lastResult({ redkey }: Observed, backups: readonly RedkeyBackup[]): Fin
   return [{ type: "BackedUp", holds, reason, message: holds ? "" : `Backup ${last.metadata.name} failed: ${message}` }];
 }
 
-/** A time that was missed is made up once. The name comes from that time, so a backup is never created twice. */
-function schedule({ redkey, applied, nowMs }: Observed, backups: readonly RedkeyBackup[]): Upkeep {
-  const expression = applied?.spec.backups?.schedule;
+/** A time that was missed is made up once. A backup is named by the minute in which it is created. */
+function schedule(observed: Observed, backups: readonly RedkeyBackup[]): Upkeep {
+  const { redkey, applied, nowMs } = observed;
+  const expression = hasServed(observed) ? applied?.spec.backups?.schedule : undefined;
   if (expression === undefined || scheduleProblem(expression)) return noUpkeep;
   const { name, namespace, uid, creationTimestamp } = redkey.metadata;
   const { lastMs, nextMs } = runsAround(expression, nowMs);
-  const wanted = `${name}-${timestamp(lastMs)
+  const wanted = `${name}-${timestamp(nowMs)
     .replace(/[-:]|\d\dZ/g, "")
     .replace("T", "-")}`;
-  const isCovered = (backup: RedkeyBackup): boolean =>
-    backup.metadata.name === wanted ||
-    (backup.metadata.labels?.[scheduledByLabel] === uid && (isBackupUnfinished(backup) || takenMs(backup) >= lastMs));
-  if (lastMs < Date.parse(creationTimestamp) || backups.some(isCovered)) return { actions: [], dueMs: nextMs };
+  const isWaiting = backups.some(
+    (backup) => backup.metadata.labels?.[scheduledByLabel] === uid && isBackupUnfinished(backup),
+  );
+  const coveredMs = Date.parse(lastScheduleTimeOf(observed) ?? creationTimestamp);
+  if (lastMs <= coveredMs || isWaiting || backups.some(({ metadata }) => metadata.name === wanted))
+    return { actions: [], dueMs: nextMs };
   // It has no owner, so that it outlives the Redkey.
   const metadata = { name: wanted, namespace, labels: { [clusterLabel]: name, [scheduledByLabel]: uid } };
   return { actions: [{ do: "createBackup", manifest: { metadata, spec: { redkey: name } } }], dueMs: nextMs };
+}
+
+/** It is remembered, so that a scheduled backup which someone deletes is not created again. */
+export function lastScheduleTimeOf({ redkey, backups = [] }: Observed): string | undefined {
+  const created = backups.flatMap(({ metadata }) =>
+    metadata.labels?.[scheduledByLabel] === redkey.metadata.uid ? [metadata.creationTimestamp] : [],
+  );
+  return [...created, redkey.status?.lastScheduleTime ?? []].flat().sort().at(-1);
 }
 
 /** Stops the transfer of a backup that has been deleted, or of a restore whose revision has given way to another. */
 function cancelAbandoned(observed: Observed, backups: readonly RedkeyBackup[]): Action[] {
   const { transfer } = observed;
   if (transfer === undefined || transfer.endedMs !== undefined || transfer.id.startsWith("check ")) return [];
-  return [restoreIdOf(observed), ...backups.map(attemptIdOf)].includes(transfer.id) ? [] : [{ do: "cancelTransfer" }];
+  return [restoreIdOf(observed), ...backups.map(attemptIdOf)].includes(transfer.id)
+    ? []
+    : [{ do: "cancelTransfer", discardsFiles: true }];
 }
 
 /** Puts off a slot move, which could leave a key in two shards' files or in none. */
@@ -86,7 +101,15 @@ export function holdForBackup(observed: Observed, decision: Decision, running: s
     : { ...decision, ...awaitBackup(observed, running), isPlanned: true, statusUpdate: undefined };
 }
 
-export function awaitBackup(observed: Observed, name: string): Decision {
+/** A revision waits for the backup that is being taken. One that may wipe the keys also waits for those to come. */
+export function awaitBackups(observed: Observed, { running, queued }: BackupUpkeep): Decision | undefined {
+  const { spec, isApplied, active } = observed;
+  const mayWipe = spec.primaries === 0 || spec.upgradeStrategy === "Recreate";
+  const name = running ?? (mayWipe ? queued : undefined);
+  return name === undefined || isApplied || active.status?.status === "Error" ? undefined : awaitBackup(observed, name);
+}
+
+function awaitBackup(observed: Observed, name: string): Decision {
   return {
     is: "waiting",
     ...currentStage(observed),

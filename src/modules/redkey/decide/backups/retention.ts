@@ -8,6 +8,7 @@ import { timestamp } from "../../../../formats/time.ts";
 import type { Redkey, RedkeyBackup } from "../../api/kind.ts";
 import { scheduledByLabel } from "../../api/names.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
+import { restoreSourceOf } from "../../observe/backups.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { type Action, deleteAction } from "../common/decision.ts";
 import { noUpkeep, type Upkeep } from "../common/upkeep.ts";
@@ -19,16 +20,36 @@ const keptFailures = 3;
 const retryMs = 300_000;
 
 /** The complete scheduled backups that `keep` has no room for. */
-export function expiredBackups(redkey: Redkey, spec: RevisionSpec, backups: readonly RedkeyBackup[]): RedkeyBackup[] {
+export function expiredBackups(
+  redkey: Redkey,
+  spec: RevisionSpec,
+  backups: readonly RedkeyBackup[],
+  restoring: readonly Redkey[] = [],
+): RedkeyBackup[] {
   if (spec.backups === undefined) return [];
   const complete = scheduledIn(redkey, backups, "Complete");
-  const lossMs = Date.parse(redkey.status?.lastLoss?.time ?? "");
   // Backups of a Redkey that has lost its keys are complete too, and would soon be the only ones.
-  const beforeLoss = complete.find((backup) => takenMs(backup) < lossMs);
-  const withKeys = complete.find(({ status }) => status?.keys);
+  const spared = [lastBeforeLoss(redkey, backups), complete.find(({ status }) => status?.keys)];
   return complete
     .slice(spec.backups.keep ?? defaultKeep)
-    .filter((backup) => backup !== beforeLoss && backup !== withKeys);
+    .filter(
+      (backup) =>
+        !spared.includes(backup) &&
+        !backup.status?.precedesLoss &&
+        !restoring.some((other) => readsFrom(other, backup)),
+    );
+}
+
+function lastBeforeLoss(redkey: Redkey, backups: readonly RedkeyBackup[]): RedkeyBackup | undefined {
+  const lossMs = Date.parse(redkey.status?.lastLoss?.time ?? "");
+  return scheduledIn(redkey, backups, "Complete").find((backup) => takenMs(backup) < lossMs);
+}
+
+function readsFrom({ metadata, spec }: Redkey, backup: RedkeyBackup): boolean {
+  const isNamed =
+    spec?.restoreFrom?.backup === backup.metadata.name && metadata.namespace === backup.metadata.namespace;
+  const source = restoreSourceOf({ restoreFrom: spec?.restoreFrom }, undefined);
+  return isNamed || (source !== undefined && "path" in source && source.path === backup.status?.path);
 }
 
 function scheduledIn(redkey: Redkey, backups: readonly RedkeyBackup[], phase: BackupPhase): RedkeyBackup[] {
@@ -39,6 +60,9 @@ function scheduledIn(redkey: Redkey, backups: readonly RedkeyBackup[], phase: Ba
 /** `isIdle`: no backup is waiting to be taken. */
 export function applyRetention(observed: Observed, isIdle: boolean): Upkeep {
   const { redkey, applied, backups = [], transfer, isPaused, nowMs } = observed;
+  const beforeLoss = lastBeforeLoss(redkey, backups);
+  if (beforeLoss && !beforeLoss.status?.precedesLoss)
+    return { actions: setBackupStatus(beforeLoss, "Complete", {}, { precedesLoss: true }, nowMs), dueMs: nowMs + 1000 };
   // An edit that raises `keep` may be queued behind the applied revision.
   if (applied === undefined || isPaused || !sameJson(applied.spec.backups, redkey.spec?.backups)) return noUpkeep;
   const failed = scheduledIn(redkey, backups, "Failed").slice(keptFailures);
@@ -53,7 +77,7 @@ export function applyRetention(observed: Observed, isIdle: boolean): Upkeep {
 /** The newest backup is looked up in its bucket first, so that an older one never goes in favour of one that is gone. */
 function markExpired(observed: Observed, spec: RevisionSpec, mayStart: boolean): Action[] {
   const { redkey, backups = [], transfer, nowMs } = observed;
-  const expired = expiredBackups(redkey, spec, backups);
+  const expired = expiredBackups(redkey, spec, backups, observed.restoring);
   const [newest] = scheduledIn(redkey, backups, "Complete");
   if (expired.length === 0 || newest === undefined) return [];
   const id = `check ${[newest, ...expired].map(({ metadata }) => metadata.uid)}`;
@@ -62,13 +86,17 @@ function markExpired(observed: Observed, spec: RevisionSpec, mayStart: boolean):
     return expired.flatMap((backup) => setBackupStatus(backup, "Deleting", {}, {}, nowMs));
   if (endedMs !== undefined && (failure?.reason === "BackupNotFound" || failure?.reason === "BackupDamaged"))
     return setBackupStatus(newest, "Failed", failure, {}, nowMs);
-  return mayStart && nowMs >= (endedMs ?? 0) + retryMs ? start("check", id, newest, observed) : [];
+  if (mayStart && nowMs >= (endedMs ?? 0) + retryMs) return start("check", id, newest, observed);
+  const message = `No old backup is removed while ${newest.metadata.name} cannot be looked up: ${failure?.message}`;
+  return failure && nowMs - (endedMs ?? 0) < 5000
+    ? [{ do: "recordEvent", notice: { type: "Warning", reason: "RetentionFailed", message, once: id } }]
+    : [];
 }
 
 /** `undefined` if there is nothing to do now. */
 function deleteMarked(observed: Observed, mayStart: boolean): Action[] | undefined {
-  const { redkey, backups = [], transfer, nowMs } = observed;
-  const marked = scheduledIn(redkey, backups, "Deleting");
+  const { backups = [], transfer, nowMs } = observed;
+  const marked = backups.filter((backup) => backupPhaseOf(backup) === "Deleting");
   const current = marked.find((backup) => attemptIdOf(backup) === transfer?.id);
   if (current && transfer?.endedMs !== undefined) {
     const fields = { failures: (current.status?.failures ?? 0) + 1, retryAt: timestamp(nowMs + retryMs) };

@@ -20,9 +20,7 @@ export function shardMapOf(observed: Observed): ShardMap | undefined {
   const { spec, reachable } = observed;
   const servers = reachable.filter(({ isTerminating, isLoading }) => !isTerminating && !isLoading);
   const primaries = servers.filter((pod) => servesClients(pod, observed));
-  const isChecked = ({ server }: ReachablePod): boolean =>
-    !server.isSyncGated &&
-    (server.replication === undefined || (spec.mode === "standalone" && server.replication.isSynced));
+  const isChecked = ({ server }: ReachablePod): boolean => !server.isSyncGated && server.replication === undefined;
   if (primaries.length === 0 || !primaries.every(isChecked)) return undefined;
   const cluster = clusterStateOf(goalOf(spec), clusterOf(observed));
   if (isSharded(spec) && (unownedSlots(cluster).length > 0 || !hasNoSlotsInMotion(cluster))) return undefined;
@@ -31,11 +29,21 @@ export function shardMapOf(observed: Observed): ShardMap | undefined {
     primary: refOf(primary),
     replicas: servers
       .filter(
-        ({ server: { replication }, isBeingDrained }) =>
-          replication?.isSynced && replication.host === primary.ip && !isBeingDrained,
+        ({ server: { replication, isSyncGated }, isBeingDrained }) =>
+          replication?.isSynced && !isSyncGated && replication.host === primary.ip && !isBeingDrained,
       )
       .map(refOf),
     slots: ownEntryOf(primary.node)?.slots,
   }));
   return { shards, runIds: primaries.map(({ server }) => server.runId) };
+}
+
+/** Whether a deleted pod has a shard's only copy. Its server cannot give that away while it sends a backup. */
+export function isRescuing(observed: Observed): boolean {
+  const { reachable } = observed;
+  const isFollowed = ({ ip }: ReachablePod): boolean =>
+    reachable.some(({ server: { replication } }) => replication?.isSynced && replication.host === ip);
+  return reachable.some(
+    (pod) => pod.isDeleted && !pod.isTerminating && servesClients(pod, observed) && !isFollowed(pod),
+  );
 }

@@ -52,8 +52,8 @@ const noAnnouncement: Announcement = {
 /** Nothing is announced until every pod mounts its file, since one that restarted without it would have no host name. */
 export function announcementOf(pod: string, isTls: boolean, observed: Observed): Announcement {
   const { redkey, spec, objects, pods } = observed;
-  if (!announcesAddresses(spec) || !allPodsMount(observed, announceVolume)) return noAnnouncement;
-  const stored = spec.tls && storedTlsIn(objects.tlsSecret);
+  if (!allPodsMount(observed, announceVolume)) return noAnnouncement;
+  const stored = storedTlsIn(objects.tlsSecret);
   const names = stored?.isOn ? stored.names : [];
   const inside = coveredName(names, redkey.metadata, `${redkey.metadata.name}-0`)?.replace(/^[^.]+/, pod);
   const byName = (host: string): Announcement => ({

@@ -3,13 +3,14 @@ import type { JsonObject } from "../../../../formats/json.ts";
 import type { KubeObject } from "../../../../kube/objects/object.ts";
 import type { Keyring, RotationStep } from "../../../../runtime/certificates/rotation.ts";
 import type { EventReport } from "../../../../runtime/status/events.ts";
+import type { BackupPlace } from "../../api/backup-record.ts";
 import type { BackupStatus, RestoreStatus } from "../../api/backup-schema.ts";
 import type { BlockedReason } from "../../api/blocked-error.ts";
 import type { RedkeyBackup } from "../../api/kind.ts";
 import type { RevisionStatus } from "../../api/schema.ts";
 import type { Shard } from "../../backup/types.ts";
 import type { OwnedMetadata } from "../../manifests/manifests.ts";
-import type { BackupPlace, Transfer } from "../../observe/backups.ts";
+import type { Transfer } from "../../observe/backups.ts";
 import type { ObjectKey } from "../../observe/objects.ts";
 import type { Observed, ObservedPod, ReachablePod } from "../../observe/observed.ts";
 import type { ConfigPairs } from "../../redis/steps/config-set.ts";
@@ -49,7 +50,7 @@ export type Action = (
   | Apply
   | Issue
   | StartTransfer
-  | { readonly do: "cancelTransfer" }
+  | { readonly do: "cancelTransfer"; readonly discardsFiles?: boolean }
   | { readonly do: "createBackup"; readonly manifest: JsonObject }
   | { readonly do: "setBackupStatus"; readonly backup: RedkeyBackup; readonly status: BackupStatus }
   | {
@@ -127,6 +128,8 @@ export interface Decision extends Stage {
   readonly findings?: readonly Finding[];
   /** For the Redkey's `status.restore`, or null to remove that. It is saved before the actions run. */
   readonly restore?: RestoreStatus | null;
+  /** For the Redkey's status. */
+  readonly lastScheduleTime?: string;
 }
 
 export const finished: Decision = { is: "done", status: "Ready", substatus: "", actions: [] };

@@ -46,6 +46,7 @@ export function groupOf(observed: Observed): ReplicationGroup {
     size: objects.statefulSet?.spec.replicas ?? 0,
     pods: pods.map(({ server, object, ...pod }) => ({
       ...pod,
+      isCordoned: pod.drainCause === "cordoned",
       label: object.metadata.labels?.[replicaLabel],
       server: server && {
         ...server,

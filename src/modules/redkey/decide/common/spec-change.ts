@@ -35,7 +35,19 @@ export function podsToRecreate({ active, spec, previousSpec, isApplied }: Observ
 }
 
 /** Until a restore is complete, no Service leads to the servers. */
-export function isAwaitingRestore({ redkey, spec, applied }: Observed): boolean {
+export function isAwaitingRestore(observed: Observed): boolean {
+  const { redkey, spec } = observed;
   const { restore } = redkey.status ?? {};
-  return applied === undefined && (restore ? restore.phase !== "Complete" : spec.restoreFrom !== undefined);
+  return !hasServed(observed) && (restore ? restore.phase !== "Complete" : spec.restoreFrom !== undefined);
+}
+
+/** Whether a revision with servers has been applied. One that scaled to zero lingers if the next comes soon. */
+export function hasServed({ applied }: Observed): boolean {
+  return Boolean(applied?.spec.primaries);
+}
+
+/** A standalone server stays one until a revision that changes its mode has begun. */
+export function modeInForce({ spec, previousSpec, active, abandoned }: Observed): NonNullable<RevisionSpec["mode"]> {
+  const hasBegun = [active, ...abandoned].some((one) => one.status?.pinned && one.spec.mode === spec.mode);
+  return (hasBegun ? spec : (previousSpec ?? spec)).mode ?? "cluster";
 }

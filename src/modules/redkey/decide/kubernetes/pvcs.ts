@@ -2,7 +2,14 @@
 import type { JsonObject } from "../../../../formats/json.ts";
 import { compareQuantities } from "../../../../formats/quantity.ts";
 import type { StatefulSet } from "../../../../kube/objects/kinds.ts";
-import { dataVolume, ordinalOf, podNameLabel, primaryAnnotation, storageAnnotation } from "../../api/names.ts";
+import {
+  dataVolume,
+  ordinalOf,
+  podNameLabel,
+  primaryAnnotation,
+  restoredLabel,
+  storageAnnotation,
+} from "../../api/names.ts";
 import { isEphemeral } from "../../api/revision-spec.ts";
 import type { RevisionSpec } from "../../api/schema.ts";
 import type { Observed } from "../../observe/observed.ts";
@@ -25,7 +32,7 @@ export function deletesPvcs({ redkey, spec }: Observed): boolean {
 export function updatePvcMetadata(observed: Observed): Action[] {
   if (isEphemeral(observed.spec)) return [];
   return observed.pvcs.flatMap((pvc) => {
-    const annotations = { ...dataFilesFor(pvc, observed), ...primaryFor(pvc, observed) };
+    const annotations = { ...dataFilesFor(pvc, observed), ...primaryFor(pvc, observed), ...restoreFor(pvc, observed) };
     const metadata = { ...ownersFor(pvc, observed), ...(Object.keys(annotations).length > 0 && { annotations }) };
     return pvc.metadata.deletionTimestamp || Object.keys(metadata).length === 0 ? [] : [patchAction(pvc, { metadata })];
   });
@@ -59,6 +66,12 @@ function primaryFor({ metadata }: PersistentVolumeClaim, observed: Observed): Js
   const pod = observed.objects.service?.spec?.selector?.[podNameLabel];
   const isKept = ordinalOf(metadata.name) === 0 && (observed.spec.mode === "replication" || recorded !== undefined);
   return isKept && pod !== undefined && pod !== recorded ? { [primaryAnnotation]: pod } : undefined;
+}
+
+function restoreFor({ metadata }: PersistentVolumeClaim, { redkey }: Observed): JsonObject | undefined {
+  const { phase, from } = redkey.status?.restore ?? {};
+  const isNew = ordinalOf(metadata.name) === 0 && metadata.annotations?.[restoredLabel] !== from;
+  return phase === "Complete" && isNew ? { [restoredLabel]: from } : undefined;
 }
 
 /** Read from pod 0's PVC, since the PVC of a pod that was scaled away may be out of date. */

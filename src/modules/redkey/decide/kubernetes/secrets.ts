@@ -1,4 +1,4 @@
-/** Writes the Secrets that pods mount, and has the kubelets refresh them. */
+/** Writes Keelson's own Secrets, and has the kubelets refresh those that pods mount. */
 
 import { hashJson } from "../../../../formats/hash.ts";
 import { covers, type Json, sameJson } from "../../../../formats/json.ts";
@@ -12,7 +12,7 @@ import { isAsLastApplied } from "./apply.ts";
 
 export function applySecret(
   observed: Observed,
-  key: "secret" | "tlsSecret",
+  key: "secret" | "tlsSecret" | "spareSecret",
   { annotations, data }: { readonly annotations: Labels; readonly data: Labels },
 ): Action[] {
   const { redkey, spec, objects } = observed;
@@ -36,8 +36,7 @@ export function refreshMounts({ spec, objects, pods }: Observed): Action[] {
   const versions = [secret, tlsSecret, configMap].map((object) => object?.metadata.resourceVersion).join(" ");
   return pods
     .filter(
-      ({ isRunning, isDeleted, object }) =>
-        isNeeded && isRunning && !isDeleted && object.metadata.annotations?.[filesAnnotation] !== versions,
+      ({ isDeleted, object }) => isNeeded && !isDeleted && object.metadata.annotations?.[filesAnnotation] !== versions,
     )
     .map(({ object }) => patchMetadataAction(object, { annotations: { [filesAnnotation]: versions } }));
 }

@@ -20,6 +20,7 @@ import {
 } from "../common/decision.ts";
 import { clusterOf, goalOf, groupOf, standaloneOf } from "../common/planner-input.ts";
 import { whyPodIsNotPlaced } from "../common/progress.ts";
+import { modeInForce } from "../common/spec-change.ts";
 
 /**
  * `kubectl drain` retries by pod name within this time. If Keelson deleted the pod sooner, the drain would go on to
@@ -69,12 +70,11 @@ export function withEvictions(observed: Observed, decision: Decision, safeToRemo
 /** The UIDs of the drained pods whose keys all exist elsewhere, and that this decision gives no keys. */
 export function podsSafeToRemove(observed: Observed, { receivers = [] }: Decision): string[] {
   if (!observed.pods.some(({ isBeingDrained }) => isBeingDrained)) return [];
-  const { mode = "cluster" } = observed.spec;
   const uids = {
     cluster: () => evictablePods(goalOf(runningSpec(observed)), clusterOf(observed)),
     standalone: () => evictableStandalonePods(standaloneOf(observed)),
     replication: () => evictableGroupPods(groupOf(observed)),
-  }[mode]();
+  }[modeInForce(observed)]();
   return uids.filter((uid) => !receivers.includes(uid));
 }
 

@@ -36,7 +36,7 @@ export function checkRevision(observed: Observed): Decision | undefined {
   const { spec, password, users, certificate, active } = observed;
   for (const input of [password, users, certificate])
     if (typeof input === "object" && "reason" in input) throw new BlockedError(input.reason, input.message);
-  checkFormat(observed.objects.issuerSecret);
+  for (const secret of [observed.objects.issuerSecret, observed.objects.spareSecret]) checkFormat(secret);
   checkRestoreIsNew(observed);
   // A revision that has started is not checked again, so a stricter release cannot block a running cluster.
   const { pinned, conditions = [] } = active.status ?? {};

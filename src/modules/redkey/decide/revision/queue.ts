@@ -43,10 +43,11 @@ function isSuperseded(first: Revision, later: readonly Revision[], applied: Revi
   const [next] = later;
   if (next === undefined) return false;
   const zero = later.find(({ spec }) => spec.primaries === 0)?.spec;
-  // A running revision may be moving slots, so it is dropped only if it is stuck or the data is to be deleted.
+  // A running revision may be moving slots, so it is dropped only if it is stuck, is restoring, or the data is to be deleted.
   if (phaseOf(first) === "InProgress")
     return (
       first.status?.status === "Error" ||
+      first.status?.status === "Restoring" ||
       first.status?.conditions?.some(({ type, reason }) => type === "Waiting" && reason === "WaitingForRoom") ||
       (zero !== undefined && first.spec.primaries > 0 && (zero.ephemeral === true || zero.deletePVC === true))
     );

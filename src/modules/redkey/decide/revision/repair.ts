@@ -3,7 +3,7 @@
 import { podCountOf } from "../../api/revision-spec.ts";
 import type { Observed } from "../../observe/observed.ts";
 import { type Decision, finished, optional } from "../common/decision.ts";
-import { podsToRecreate, scalingDirection } from "../common/spec-change.ts";
+import { modeInForce, podsToRecreate, scalingDirection } from "../common/spec-change.ts";
 import { ensureManagedLines } from "../kubernetes/config-map.ts";
 import { ensurePdb, ensureServiceSelector } from "../kubernetes/owned-objects.ts";
 import { serverSettings } from "../servers/server-settings.ts";
@@ -20,7 +20,7 @@ export function repair(observed: Observed, { keepsSize = false } = {}): Decision
   // A standalone server that is becoming a primary may have replicas already, which its own planner would remove.
   const asRunning = {
     ...observed,
-    spec: { ...(running ?? spec), mode: spec.mode },
+    spec: { ...(running ?? spec), mode: modeInForce(observed) },
     previousSpec: undefined,
     isApplied: running !== undefined,
   };

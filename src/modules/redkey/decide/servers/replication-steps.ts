@@ -81,10 +81,19 @@ function decisionForStep(observed: Observed, step: GroupStep, group: Replication
       return acted(
         ...step.pods.map((pod) => serverAction({ do: "follow", pod, host: "127.0.0.1", port: detachedPort })),
       );
-    case "setFence":
-      return acted(setFence(step.pod, step.isUp, observed));
-    case "label":
-      return acted(...step.labels.flatMap(([pod, value]) => label(pod, value)));
+    case "fence":
+      return acted(setFence(step.pod, true, observed));
+    case "label": {
+      // The operator may have been away while a former primary's clients should have been disconnected.
+      const joining = observed.reachable.filter(({ uid }) =>
+        step.labels.some(([pod, value]) => pod.uid === uid && value === "readable"),
+      );
+      return acted(
+        ...joining.map((pod) => serverAction({ do: "dropClients", pod })),
+        ...step.labels.flatMap(([pod, value]) => label(pod, value)),
+        ...release({ unlabel: [], unfence: step.unfence }),
+      );
+    }
     case "switchOver": {
       const actions = [setFence(step.to, true, observed), serverAction(step), ...selectPod(observed, step.to.name)];
       return { ...acted(...actions), receivers: [step.to.uid] };
@@ -105,7 +114,7 @@ const stages: Readonly<Record<GroupStep["do"], PlanStage>> = {
   replace: "recycling",
   follow: "attaching",
   label: "attaching",
-  setFence: "attaching",
+  fence: "attaching",
   detach: "failingOver",
   switchOver: "failingOver",
   promote: "failingOver",

@@ -41,7 +41,7 @@ export async function openSocket(
   throw problems.at(-1);
 }
 
-/** With `probes` it also waits for the answer to a PING, since a server refuses a client's certificate only then. */
+/** With `probes` it also waits for the answer to a PING, since only that shows whether a server takes plain text. */
 function tryTransport(
   host: string,
   port: number,

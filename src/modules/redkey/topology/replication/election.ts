@@ -17,17 +17,23 @@ export function electPrimary(group: ReplicationGroup): GroupStep {
   const { pods, servingOrdinal } = group;
   const servers = groupServers(group);
   const serving = servers.find(({ ordinal }) => ordinal === servingOrdinal);
-  // A switchover has ended, and the Service has not followed yet or has been put back by a restore of etcd.
+  // The Service has not followed a switchover yet, or has been put back by a restore of etcd. A former primary is never
+  // taken for a successor: it has no label, and is fenced with no replica.
+  const hasTakenOver = ({ label, server }: GroupServer): boolean =>
+    server.keys > 0 && (label !== undefined || !server.isFenced || server.replicaIps.length > 0);
   const successor = servers.find(
-    (pod) =>
-      isActivePrimary(pod) && (pod.ip === serving?.server.replication?.host || (pod.label && pod.server.keys > 0)),
+    (pod) => isActivePrimary(pod) && (pod.ip === serving?.server.replication?.host || hasTakenOver(pod)),
   );
   if (successor) return { do: "promote", pod: successor };
   // One that does not answer may have writes that the others lack, and may keep the lost primary writable.
   const silent = pods.find(
     (pod) => pod.ordinal !== servingOrdinal && pod.label && pod.isRunning && pod.server === undefined,
   );
-  if (silent) return waitStep("NodesUnreachable", `${silent.name} to answer, since it may have the newest keys`);
+  if (silent)
+    return waitStep(
+      "NodesUnreachable",
+      `${silent.name} to answer, since it may have the newest keys; if its node is dead, force-delete it`,
+    );
   const replica = freshestReplica(servers);
   if (replica && servers.some((pod) => pod.label && hasFollowed(pod))) return failOverTo(replica, group);
   return serving ? afterRestart(serving, replica, group) : withoutStandby(replica, group);
@@ -36,7 +42,11 @@ export function electPrimary(group: ReplicationGroup): GroupStep {
 /** No replica is known to have been in sync, so the primary may not be fenced, and may have much more than any. */
 function withoutStandby(replica: GroupServer | undefined, group: ReplicationGroup): GroupStep {
   const pod = group.pods.find(({ ordinal }) => ordinal === group.servingOrdinal);
-  if (pod?.isRunning) return waitStep("NodesUnreachable", `${pod.name} to answer, since no replica was in sync`);
+  if (pod?.isRunning)
+    return waitStep(
+      "NodesUnreachable",
+      `${pod.name} to answer, since no replica was in sync; if its node is dead, force-delete it`,
+    );
   if (replica && !group.isDurable) return failOverTo(replica, group);
   return waitStep("WaitingForPods", `pod ${group.servingOrdinal} to start`);
 }

@@ -7,6 +7,8 @@ export type ReplicaLabel = "standby" | "readable";
 
 export interface GroupPod extends Omit<PodState, "node"> {
   readonly label?: string;
+  /** It is being drained only in that its node is cordoned, which may last for days. */
+  readonly isCordoned?: boolean;
   /** Absent if it did not answer. */
   readonly server?: {
     readonly keys: number;
@@ -61,8 +63,12 @@ export type GroupStep =
   | { readonly do: "follow"; readonly pods: readonly GroupServer[]; readonly primary: PodRef }
   /** Each keeps its keys, and follows nobody. */
   | { readonly do: "detach"; readonly pods: readonly PodRef[] }
-  | { readonly do: "setFence"; readonly pod: PodRef; readonly isUp: boolean }
-  | { readonly do: "label"; readonly labels: readonly (readonly [GroupPod, ReplicaLabel | undefined])[] }
+  | { readonly do: "fence"; readonly pod: PodRef }
+  | {
+      readonly do: "label";
+      readonly labels: readonly (readonly [GroupPod, ReplicaLabel | undefined])[];
+      readonly unfence?: PodRef;
+    }
   | { readonly do: "switchOver"; readonly pod: PodRef; readonly to: PodRef }
   /** Points the Service at this server, and makes it a fenced primary. */
   | { readonly do: "promote"; readonly pod: GroupServer };

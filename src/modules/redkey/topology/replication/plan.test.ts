@@ -141,6 +141,16 @@ describe("when the selected pod is no primary", () => {
       [restarted(9), { label: "readable", server: { keys: 0, replication: link({ copy: "doubtful", offset: 1 }) } }],
       "promote 0",
     ],
+    [
+      "a server that takes writes beats a selected one that has restarted",
+      [restarted(9, { isAppendOnly: true }), { server: { keys: 9, isFenced: false } }],
+      "promote 1",
+    ],
+    [
+      "but a former primary, which is fenced, does not",
+      [restarted(9, { isAppendOnly: true }), { server: { keys: 9, isFenced: true, replicaIps: [] } }],
+      "promote 0",
+    ],
     ["an empty volume yields to one with keys", [restarted(0), restarted(3)], "promote 1"],
     ["and waits for pods that have not started", [restarted(0), stopped], "wait WaitingForPods"],
     [

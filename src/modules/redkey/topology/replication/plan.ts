@@ -36,7 +36,7 @@ export function evictableGroupPods(group: ReplicationGroup): string[] {
   const isNeeded = (pod: GroupPod): boolean =>
     primary === undefined ||
     pod === primary ||
-    pod.label !== undefined ||
+    (pod.label !== undefined && !pod.isCordoned) ||
     (primary.server.isFenced && !hasLabels && !group.keepsFence) ||
     Boolean(primary.isDeleted && !pod.isDeleted);
   return group.pods.filter((pod) => pod.isBeingDrained && !(pod.isRunning && isNeeded(pod))).map(({ uid }) => uid);
@@ -48,18 +48,17 @@ function updateLabels(group: ReplicationGroup, primary: GroupServer): GroupStep 
     // One that only Keelson cannot reach still confirms writes, so an election must wait for it.
     if (pod.server === undefined)
       return pod.isRunning && primary.server.replicaIps.includes(pod.ip ?? "") ? pod.label : undefined;
-    if (pod.isBeingDrained || pod.isTerminating || !isInSyncWith(primary, pod)) return undefined;
+    if ((pod.isBeingDrained && !pod.isCordoned) || pod.isTerminating || !isInSyncWith(primary, pod)) return undefined;
     return pod.label === "readable" || !group.isSwitching ? "readable" : "standby";
   };
   const needsFence = group.pods.some(labelOf);
-  if (needsFence && !primary.server.isFenced) return { do: "setFence", pod: primary, isUp: true };
+  if (needsFence && !primary.server.isFenced) return { do: "fence", pod: primary };
   const labels = group.pods
     .filter((pod) => pod.label !== labelOf(pod))
     .map((pod) => [pod, labelOf(pod) as ReplicaLabel | undefined] as const)
     .sort(([, left], [, right]) => Number(left === undefined) - Number(right === undefined));
-  if (labels.length > 0) return { do: "label", labels };
-  const isNeedless = !needsFence && primary.server.isFenced && !group.keepsFence;
-  return isNeedless ? { do: "setFence", pod: primary, isUp: false } : undefined;
+  const unfence = !needsFence && primary.server.isFenced && !group.keepsFence ? primary : undefined;
+  return labels.length > 0 || unfence ? { do: "label", labels, unfence } : undefined;
 }
 
 function evacuate(group: ReplicationGroup, primary: GroupServer, others: readonly GroupServer[]): GroupStep {

@@ -132,14 +132,17 @@ export class SimulatedGroup {
         return step.pods.map((pod) => follow(pod, step.primary.ip));
       case "detach":
         return step.pods.map((pod) => follow(pod, "nobody"));
-      case "setFence":
-        return [set(step.pod, { isFenced: step.isUp })];
+      case "fence":
+        return [set(step.pod, { isFenced: true })];
       case "label":
-        return step.labels.map(
-          ([pod, label]) =>
-            () =>
-              Object.assign(podOf(pod), { label }),
-        );
+        return [
+          ...step.labels.map(
+            ([pod, label]) =>
+              () =>
+                Object.assign(podOf(pod), { label }),
+          ),
+          ...release({ unlabel: [], unfence: step.unfence }),
+        ];
       case "switchOver": {
         const swap = (): void => {
           set(step.to, asPrimary)();
