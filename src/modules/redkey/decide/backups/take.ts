@@ -33,7 +33,8 @@ export function attemptIdOf({ metadata, status }: RedkeyBackup): string {
 
 export function takeBackups(observed: Observed): BackupUpkeep {
   const { redkey, backups = [], transfer, nowMs } = observed;
-  const unfinished = isAtZero(redkey) ? [] : newestFirst(backups.filter(isBackupUnfinished)).reverse();
+  const unfinished =
+    isAtZero(redkey) && !observed.objects.statefulSet ? [] : newestFirst(backups.filter(isBackupUnfinished)).reverse();
   const current = unfinished.find((backup) => attemptIdOf(backup) === transfer?.id);
   if (current && transfer?.endedMs === undefined && isRescuing(observed))
     return { actions: [{ do: "cancelTransfer" }], dueMs: nowMs };
