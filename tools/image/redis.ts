@@ -53,7 +53,7 @@ export async function redkeyImages(signal?: AbortSignal): Promise<Image[]> {
   ];
 }
 
-export async function minioImage(signal?: AbortSignal): Promise<Image> {
+async function minioImage(signal?: AbortSignal): Promise<Image> {
   const prefix = dirname(await install(packages.minio, signal));
   const files = [
     ...(await programFiles([join(prefix, "bin/minio")], prefix, "/usr/local")),
@@ -75,13 +75,17 @@ async function redisPyImage(signal?: AbortSignal): Promise<Image> {
   return { name: redisPyImageName, files, entrypoint: ["python"], user: "0:0" };
 }
 
-/** For TLS, users, backups, replication mode and outside clients. */
+export async function redkeyImagesWithStorage(signal?: AbortSignal): Promise<Image[]> {
+  return [...(await redkeyImages(signal)), await minioImage(signal)];
+}
+
+/** With a second client. */
 export async function productionImages(signal?: AbortSignal): Promise<Image[]> {
-  return [...(await redkeyImages(signal)), await redisPyImage(signal), await minioImage(signal)];
+  return [...(await redkeyImagesWithStorage(signal)), await redisPyImage(signal)];
 }
 
 /** Our build of Redis 8 also stands in for the image that Redkey Operator's samples name. */
 export async function matrixImages(signal?: AbortSignal): Promise<Image[]> {
   const standIn = { ...(await serverImage("redis8", signal)), name: "docker.io/library/redis:8.10" };
-  return [...(await redkeyImages(signal)), standIn];
+  return [...(await redkeyImagesWithStorage(signal)), standIn];
 }

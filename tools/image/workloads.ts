@@ -12,7 +12,7 @@ import { folderFiles, programFiles } from "./files.ts";
 import type { Image } from "./image.ts";
 import { notesImages, postgresImage } from "./images.ts";
 import { pythonFiles } from "./python.ts";
-import { redkeyImages, serverImage } from "./redis.ts";
+import { redkeyImagesWithStorage, serverImage } from "./redis.ts";
 
 export const openfgaVersions = { old: "v1.9.5", current: "v1.23.0" } as const;
 export const mysqlImageName = "localhost/keelson-mysql:8.4";
@@ -108,5 +108,10 @@ export async function workloadImages(signal?: AbortSignal): Promise<Image[]> {
     entrypoint: ["node", "/app/main.js"],
     user,
   });
-  return [...images, await mysqlImage(signal), ...(await recipeImages(signal)), ...(await redkeyImages(signal))];
+  return [
+    ...images,
+    await mysqlImage(signal),
+    ...(await recipeImages(signal)),
+    ...(await redkeyImagesWithStorage(signal)),
+  ];
 }

@@ -13,7 +13,7 @@ import { script } from "../common/script.ts";
 import { attempt, progress, which } from "../common/shell.ts";
 import type { Image } from "../image/image.ts";
 import { allImages, operatorImage } from "../image/images.ts";
-import { matrixImages, minioImage, productionImages, redkeyImages, serverImage } from "../image/redis.ts";
+import { matrixImages, productionImages, redkeyImages, redkeyImagesWithStorage, serverImage } from "../image/redis.ts";
 import { exampleWorkloadImages, goPrograms, workloadImages } from "../image/workloads.ts";
 import { packages } from "../pinned-programs/catalog.ts";
 import { findConda, install } from "../pinned-programs/install.ts";
@@ -40,10 +40,6 @@ async function upgradeImages(signal?: AbortSignal): Promise<Image[]> {
   return [...(await previousImages(signal)), await serverImage("valkey", signal)];
 }
 
-async function chaosImages(signal?: AbortSignal): Promise<Image[]> {
-  return [...(await redkeyImages(signal)), await minioImage(signal)];
-}
-
 /** Each suite gets its own cluster. Only `e2e` can run without its images, by skipping the tests that need them. */
 const suites = {
   e2e: { images: workloadImages, needsGo: true },
@@ -55,7 +51,7 @@ const suites = {
   matrix: { images: matrixImages, needsGo: false },
   redkey: { images: productionImages, needsGo: false },
   drains: { images: redkeyImages, needsGo: false },
-  chaos: { images: chaosImages, needsGo: false },
+  chaos: { images: redkeyImagesWithStorage, needsGo: false },
   faults: { images: matrixImages, needsGo: false },
 };
 type Suite = keyof typeof suites;
