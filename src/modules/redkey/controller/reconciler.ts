@@ -9,6 +9,7 @@ import type { RevisionStore } from "../act/revision-store.ts";
 import { Transfers } from "../act/transfers.ts";
 import { BlockedError } from "../api/blocked-error.ts";
 import type { Redkey } from "../api/kind.ts";
+import { replicaLabel } from "../api/names.ts";
 import { timingsOf } from "../api/timings.ts";
 import { currentStage, type Decision, optional } from "../decide/common/decision.ts";
 import { decide } from "../decide/decide.ts";
@@ -163,8 +164,8 @@ export class Reconciler {
     }
   }
 
-  #unchangedMs({ active, isPaused, pods, transfer }: Observed): number {
-    const servers = pods.map(({ uid, node, server, isBeingDrained, evictableSinceMs }) => [
+  #unchangedMs({ spec, active, isPaused, pods, transfer }: Observed): number {
+    const servers = pods.map(({ uid, node, server, isBeingDrained, evictableSinceMs, isReady, object }) => [
       server && uid,
       node?.members.length,
       // Leave the node ID out: a repeated reset changes it each time without making progress.
@@ -172,6 +173,7 @@ export class Reconciler {
       server?.replication?.isSynced,
       isBeingDrained,
       evictableSinceMs,
+      spec.mode === "replication" && [isReady, object.metadata.labels?.[replicaLabel]],
     ]);
     const fingerprint = hashJson(
       [active.metadata.uid, isPaused, servers, transfer?.endedMs ? null : transfer?.progress],

@@ -61,6 +61,7 @@ export function groupOf(observed: Observed): ReplicationGroup {
     // A server counts its replicas once a second, and in whole seconds.
     fenceSeconds: maxLagSeconds + 2,
     keepsFence: Number(valueIn(spec.redisConfig ?? "", "min-replicas-to-write")) > 0,
+    unchangedMs: observed.unchangedMs,
     isSwitching: Math.abs(nowMs - switchedMs) < switchMs,
     upgrade: isApplied ? undefined : active.status?.upgrade,
   };

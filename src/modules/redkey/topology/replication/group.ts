@@ -41,6 +41,8 @@ export interface ReplicationGroup {
   readonly keepsFence?: boolean;
   /** The Service was pointed at the primary so lately that some nodes may still send its clients to the former one. */
   readonly isSwitching: boolean;
+  /** How long the servers, and what the Services see of their pods, have been unchanged. */
+  readonly unchangedMs: number;
   /** How outdated pods are replaced. Absent, they are left alone. */
   readonly upgrade?: "RollingNPlusOne" | "Failover";
   /** The primary changes only for a failure or an eviction, and no pod is removed. */

@@ -14,6 +14,12 @@ import {
   type ReplicationGroup,
 } from "./group.ts";
 
+/**
+ * By default kube-proxy updates a node at most once a second. If it has just done so for another change of these pods,
+ * clients would wait that long for the new primary.
+ */
+const quietMs = 1300;
+
 export function planReplication(group: ReplicationGroup): GroupStep {
   const { size, servingOrdinal } = group;
   if (size <= servingOrdinal) return { do: "resize", size: servingOrdinal + 1 };
@@ -108,7 +114,10 @@ function switchOver(group: ReplicationGroup, primary: GroupServer, targets: read
   const ready = targets.filter((pod) => isInSyncWith(primary, pod) && !(group.isDurable && pod.server.isRewriting));
   const to = ready.find(({ isOutdated }) => !isOutdated) ?? ready[0];
   const names = targets.map(({ name }) => name).join(" or ");
-  return to ? { do: "switchOver", pod: primary, to } : waitStep("ReplicasSyncing", `${names} to sync`);
+  if (to === undefined) return waitStep("ReplicasSyncing", `${names} to sync`);
+  return group.unchangedMs < quietMs
+    ? waitStep("SwitchingOver", "the Services to settle")
+    : { do: "switchOver", pod: primary, to };
 }
 
 function releaseOf(

@@ -53,7 +53,10 @@ export class SimulatedGroup {
     return this.pods[this.servingOrdinal]?.server?.writes ?? [];
   }
 
-  observe(): Pick<ReplicationGroup, "size" | "pods" | "servingOrdinal" | "isDurable" | "fenceSeconds" | "isSwitching"> {
+  observe(): Pick<
+    ReplicationGroup,
+    "size" | "pods" | "servingOrdinal" | "isDurable" | "fenceSeconds" | "isSwitching" | "unchangedMs"
+  > {
     const pods = this.pods.map(({ uid, ordinal, template, label, server, isCutOff, isBeingDrained }) => ({
       ...{ uid, ordinal, label, isBeingDrained, name: `db-${ordinal}`, ip: uid, host: undefined, isTerminating: false },
       isRunning: server !== undefined,
@@ -68,6 +71,7 @@ export class SimulatedGroup {
       isDurable: this.#isDurable,
       fenceSeconds: maxLagSeconds + 2,
       isSwitching: false,
+      unchangedMs: 60_000,
     };
   }
 
