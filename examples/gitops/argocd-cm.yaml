@@ -47,6 +47,13 @@ data:
     if status.phase ~= "Ready" then return { status = "Progressing", message = status.status } end
     return { status = "Healthy" }
 
+  resource.customizations.health.keelson.dev_RedkeyBackup: |
+    local status = obj.status or {}
+    local message = ((status.conditions or {})[1] or {}).message
+    if status.phase == "Complete" then return { status = "Healthy" } end
+    if status.phase == "Failed" then return { status = "Degraded", message = message } end
+    return { status = "Progressing", message = message }
+
   # A script replaces Argo CD's own check of every object of its kind, so these judge rollouts and Jobs too.
   resource.customizations.health.apps_Deployment: &workload |
     local spec, status = obj.spec, obj.status or {}

@@ -29,6 +29,10 @@ spec:
         status.phase in ['Error', 'Degraded'] || ((status.phase == 'Ready' || status.status == 'Maintenance') &&
         spec.primaries > 0 && status.conditions.exists(c, c.type == 'Healthy' && c.status == 'False'))
       current: status.phase == 'Ready' || status.status == 'Maintenance'
+    - apiVersion: keelson.dev/v1alpha1
+      kind: RedkeyBackup
+      failed: status.phase == 'Failed'
+      current: status.phase == 'Complete'
     # These replace Flux's own checks of their kinds, so they judge rollouts and Jobs too.
     - apiVersion: apps/v1
       kind: Deployment

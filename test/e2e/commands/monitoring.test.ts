@@ -28,7 +28,7 @@ describe("the alerts", async () => {
   const stale = 'keelson_informer_stale_seconds{kind="Job"}';
 
   test("promtool accepts them", async () => {
-    expect(await run(promtool, ["check", "rules", "--lint-fatal", rules])).toContain("11 rules found");
+    expect(await run(promtool, ["check", "rules", "--lint-fatal", rules])).toContain("13 rules found");
   });
 
   test.for([
@@ -58,6 +58,15 @@ describe("the alerts", async () => {
     ["WritesRefused", 1, { [ofRedkey("writes_refused", 'reason="PersistenceFailing"')]: "1x30" }],
     ["KeysLost", 3, { [ofRedkey("keys_lost_timestamp_seconds")]: "0x2 170x30" }],
     ["DrainBlocked", 10, { [ofRedkey("drain_blocked")]: "1x30" }],
+    [
+      "RedkeyCertificateExpiring",
+      11,
+      {
+        [ofRedkey("certificate_expiry_timestamp_seconds")]: "900x30",
+        [ofRedkey("certificate_lifetime_seconds")]: "3600x30",
+      },
+    ],
+    ["BackupOverdue", 17, { [ofRedkey("backup_overdue_seconds")]: "3500+60x30" }],
     ["WatchStale", 4, { [stale]: "0+60x30" }],
     ["NoLeader", 6, { [lease("a")]: "1x3 stale", [lease("b")]: "0x30" }],
     ["Down", 9, { keelson_build_info: "1x3 stale" }],
@@ -73,6 +82,9 @@ describe("the alerts", async () => {
         [ofRedkey("writes_refused", 'reason="MemoryFull"')]: "0x30",
         [ofRedkey("keys_lost_timestamp_seconds")]: "0x30",
         [ofRedkey("drain_blocked")]: "0x12 1x7 0x10",
+        [ofRedkey("certificate_expiry_timestamp_seconds")]: "3600x30",
+        [ofRedkey("certificate_lifetime_seconds")]: "3600x30",
+        [ofRedkey("backup_overdue_seconds")]: "0+60x30",
         [stale]: "0+60x2 0x10 0+60x2 0x10",
         [lease("a")]: "1x3 stale",
         [lease("b")]: "0x4 1x30",
@@ -200,6 +212,9 @@ describe("the health checks", async () => {
     ["Redkey", "Progressing", redkey("Configuring", "ScalingUp", "False")],
     ["Redkey", "Suspended", redkey("Ready", "Maintenance")],
     ["Redkey", "Stuck", redkey("Error", "Upgrading")],
+    ["RedkeyBackup", "Ready", { phase: "Complete" }],
+    ["RedkeyBackup", "Progressing", { phase: "Verifying" }],
+    ["RedkeyBackup", "Stuck", { phase: "Failed", ...ready("False") }],
     ["Deployment", "Ready", { ...rolled, conditions: [condition("MigrationFailed", "False")] }],
     ["Deployment", "Ready", {}, { replicas: 0 }],
     ["Deployment", "Progressing", { ...rolled, replicas: 3, updatedReplicas: 1 }],

@@ -24,6 +24,9 @@ async function checkCrd(client: Client, kind: CustomKind, module: string, users:
   const { name } = crd;
   switch (crd.state) {
     case "absent":
+      // Redkeys are served without it.
+      if (kind.resource.kind === "RedkeyBackup")
+        return warn(`${name} is not installed, so there are no backups`, upgrade);
       return fail(`${name} is not installed, so its module waits`, install);
     case "deleting":
       return fail(`${name} is being deleted, with all its objects`, `Save what is left: keelson crd backup ${name}`);

@@ -1,5 +1,5 @@
 import { Registry } from "prom-client";
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { RedkeyMetrics } from "./metrics.ts";
 
 test("an operation is counted once, by how it ended", async () => {
@@ -34,5 +34,31 @@ test("an operation is counted once, by how it ended", async () => {
     'redkey_phase{namespace="a",name="b",phase="Degraded"} 0',
     'redkey_phase{namespace="a",name="b",phase="Configuring"} 0',
     'redkey_phase{namespace="a",name="b",phase="Error"} 0',
+  ]);
+});
+
+test("a certificate's expiry and the age of the last good backup are published", async ({ onTestFinished }) => {
+  vi.useFakeTimers({ now: Date.parse("2030-01-10T05:00:00Z"), toFake: ["Date"] });
+  onTestFinished(() => vi.useRealTimers());
+  const registry = new Registry();
+  const metadata = { namespace: "a", name: "b", creationTimestamp: "2030-01-01T00:00:00Z" };
+  const status = {
+    phase: "Ready",
+    tls: { notBefore: "1970-01-01T00:00:10Z", notAfter: "1970-01-01T00:01:00Z" },
+    lastBackup: { name: "one", time: "2030-01-09T03:00:00Z" },
+  };
+
+  new RedkeyMetrics(registry).observe(
+    { metadata, spec: { primaries: 1, backups: { schedule: "0 3 * * *" } } },
+    status,
+    undefined,
+    0,
+  );
+
+  expect((await registry.metrics()).split("\n").filter((line) => /^redkey_(certificate|backup)/.test(line))).toEqual([
+    'redkey_certificate_expiry_timestamp_seconds{namespace="a",name="b"} 60',
+    'redkey_certificate_lifetime_seconds{namespace="a",name="b"} 50',
+    `redkey_backup_age_seconds{namespace="a",name="b"} ${26 * 3600}`,
+    `redkey_backup_overdue_seconds{namespace="a",name="b"} ${2 * 3600}`,
   ]);
 });

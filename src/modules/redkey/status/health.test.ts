@@ -29,3 +29,12 @@ test("storage that could not grow is not called ready", () => {
   const refused = { type: "StorageExpanded", status: "False", reason: "CannotExpand", message: "the class says no" };
   expect(redkeyHealth(redkey("", refused), 0)).toMatchObject({ state: "Stuck", reason: "CannotExpand" });
 });
+
+test("a failed backup is not called a check that passes", () => {
+  const failed = { type: "BackedUp", status: "False", reason: "StorageRefused", message: "no such bucket" };
+  expect(redkeyHealth(redkey("", failed), 0)).toMatchObject({
+    state: "Ready",
+    reason: "BackupFailed",
+    message: "no such bucket",
+  });
+});

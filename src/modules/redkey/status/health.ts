@@ -92,6 +92,15 @@ export function redkeyHealth(redkey: Redkey, nowMs: number): Health {
   const expanded = currentCondition(redkey, "StorageExpanded");
   if (expanded?.status === "False") return stuck(`${expanded.reason}: ${expanded.message}`, "");
   if (spec?.primaries === 0) return { state: "Ready", reason: "ScaledToZero", message: "It has no servers" };
+  const backedUp = currentCondition(redkey, "BackedUp");
+  // It is not stuck: it serves, and has an alert of its own for this.
+  if (healthy?.status !== "False" && backedUp?.status === "False")
+    return {
+      state: "Ready",
+      reason: "BackupFailed",
+      message: backedUp.message,
+      fix: `See keelson redkey backups ${metadata.name} -n ${metadata.namespace}`,
+    };
   if (healthy?.status !== "False") return { state: "Ready", reason: "Healthy", message: "Every check passes" };
   const unhealthy = stuck(healthy.message, "Unhealthy");
   const isHealing =
