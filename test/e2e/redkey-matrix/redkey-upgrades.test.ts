@@ -4,7 +4,7 @@ import { RedkeyConfig } from "../../../src/modules/redkey/api/kind.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { serverImages } from "../../../tools/image/redis.ts";
 import { admin, eventsOf } from "../../support/cluster/cluster.ts";
-import { deletePods, superviseOperator, whileOperatorIsDown } from "../../support/redkey/faults.ts";
+import { deletePods, operatorDeaths, superviseOperator, whileOperatorIsDown } from "../../support/redkey/faults.ts";
 import { countFilled, fill } from "../../support/redkey/keys.ts";
 import { shapes } from "../../support/redkey/redkey-fixture.ts";
 import { installForRedkeys, withRedkey } from "../../support/redkey/redkey-operator.ts";
@@ -269,7 +269,7 @@ describe.concurrent("a Redkey", () => {
     "forms, scales and upgrades by %s on %s though its operator is killed after every step",
     async ([upgradeStrategy, engine], t) => {
       const redkey = await withRedkey(t, "leaderElection.enabled=false,logLevel=debug");
-      await superviseOperator(redkey, { killsEachStep: true });
+      await superviseOperator(redkey, "eachStep");
       await redkey.create({ primaries: 2, replicasPerPrimary: 1, upgradeStrategy, image: serverImages[engine] });
       await redkey.ready();
       await redkey.startWriter();
@@ -278,8 +278,7 @@ describe.concurrent("a Redkey", () => {
         await redkey.expectIntact(change.primaries ?? 2, 1);
       }
       await until("old revisions to go", async () => /^\S+cache-4$/.test((await redkey.names("rkc")).join(" ")));
-      const deaths = (await redkey.kubectl("logs", "deployment/keelson", "--tail=-1")).match(/the operator died/g);
-      expect(deaths.length).toBeGreaterThan(20);
+      expect(await operatorDeaths(redkey)).toBeGreaterThan(20);
     },
   );
 

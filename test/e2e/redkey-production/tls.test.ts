@@ -22,8 +22,8 @@ describe.concurrent("TLS", () => {
   test.for(["valkey", "redis8", "redis7"])(
     "goes on and off on a running cluster of %s, under writes",
     async (engine, t) => {
-      const redkey = await withRedkey(t, "logLevel=debug");
-      await superviseOperator(redkey, { killsEachStep: false });
+      const redkey = await withRedkey(t);
+      await superviseOperator(redkey);
       const authority = await newAuthority();
       await redkey.storeSecret("cache-tls", await serverFiles(authority, redkey));
       const spec = { image: serverImages[engine], primaries: 2, replicasPerPrimary: 1, upgradeStrategy: "Failover" };

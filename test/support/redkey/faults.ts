@@ -13,7 +13,9 @@ const supervisor = `
     let steps = 0;
     for (const output of [child.stdout, child.stderr]) output.on("data", (text) => {
       steps += String(text).split('"taking a step"').length - 1;
-      if (process.env.KILLS_EACH_STEP && steps > 1) child.kill("SIGKILL");
+      if (process.env.KILLS === "eachStep" && steps > 1) child.kill("SIGKILL");
+      const isActing = /"(taking a step|changing a server|starting a transfer)"/.test(text);
+      if (process.env.KILLS === "atRandom" && isActing && Math.random() < 1 / 3) child.kill("SIGKILL");
       process.stdout.write(text);
     });
     process.removeAllListeners("SIGUSR2").on("SIGUSR2", () => child.kill("SIGKILL"));
@@ -22,17 +24,25 @@ const supervisor = `
   process.on("SIGTERM", () => process.exit());
   start();`;
 
-/** With `killsEachStep` each operator process is killed as it begins its second step. That needs debug logs. */
-export async function superviseOperator(redkey: RedkeyFixture, { killsEachStep = false } = {}): Promise<void> {
+/**
+ * With `eachStep` each operator process is killed as it begins its second step of topology. With `atRandom` it is killed
+ * at one in three of all steps, changes to a server and transfers. Both need debug logs.
+ */
+export async function superviseOperator(redkey: RedkeyFixture, kills?: "eachStep" | "atRandom"): Promise<void> {
   const path = "/spec/template/spec/containers/0";
   const patch = [
     { op: "add", path: `${path}/command`, value: ["node", "-e", supervisor, "/keelson/main.js"] },
-    { op: "add", path: `${path}/env/-`, value: { name: "KILLS_EACH_STEP", value: killsEachStep ? "yes" : "" } },
+    { op: "add", path: `${path}/env/-`, value: { name: "KILLS", value: kills ?? "" } },
     { op: "remove", path: `${path}/livenessProbe` },
   ];
   await redkey.kubectl("patch", "deployment/keelson", "--type=json", "-p", JSON.stringify(patch));
   await redkey.kubectl("rollout", "status", "deployment/keelson");
   await until("one operator", async () => (await operatorPods(redkey)).length === 1);
+}
+
+/** How often a supervised operator has died. */
+export async function operatorDeaths(redkey: RedkeyFixture): Promise<number> {
+  return (await redkey.kubectl("logs", "deployment/keelson", "--tail=-1")).split("the operator died").length - 1;
 }
 
 /** By SIGKILL. It must be supervised. */
