@@ -98,7 +98,7 @@ export function redkeyHealth(redkey: Redkey, nowMs: number): Health {
     return {
       state: "Ready",
       reason: "BackupFailed",
-      message: backedUp.message,
+      message: backedUp.message ?? "The last backup failed",
       fix: `See keelson redkey backups ${metadata.name} -n ${metadata.namespace}`,
     };
   if (healthy?.status !== "False") return { state: "Ready", reason: "Healthy", message: "Every check passes" };
