@@ -88,7 +88,7 @@ test("install.yaml applies to an empty cluster by either kind of apply, and doct
     await kubectl(["delete", "--ignore-not-found", "-f", "-"], { input: crds });
     for (const _ of ["install", "again"]) await kubectl(["apply", ...mode, "--validate=strict", "-f", "-"], { input });
     const { items } = await get("crds");
-    expect(items).toHaveLength(4);
+    expect(items).toHaveLength(5);
     for (const { spec } of items) expect(Buffer.byteLength(JSON.stringify(spec))).toBeLessThan(262_144);
   }
 
