@@ -173,7 +173,7 @@ test("doctor finds nothing wrong, and has been through each webhook", async () =
       .map((message) => message.split(".")[0])
       .sort(),
   ).toEqual(["annotated", "best-effort", "crd-guard", "inject", "openfga", "redkey-eviction", "strict"]);
-  expect([subjects("leader").length, subjects("crds").length, subjects("rights").length]).toEqual([5, 4, 2]);
+  expect([subjects("leader").length, subjects("crds").length, subjects("rights").length]).toEqual([5, 5, 2]);
 });
 
 test("helm upgrade replaces every pod, drops no admission request, keeps the certificates and restarts no workload", async () => {
