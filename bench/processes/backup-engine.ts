@@ -1,6 +1,6 @@
 /** Runs one backup or restore, which its argument describes in JSON, and prints what that took. */
 import { readFileSync } from "node:fs";
-import type { Location, Shard } from "../../src/modules/redkey/backup/types.ts";
+import type { Location, Shard } from "../../src/modules/redkey/backup/transfer/types.ts";
 import { ClusterClient } from "../../src/modules/redkey/redis/cluster-client.ts";
 import { createLog } from "../../src/runtime/log.ts";
 import { mebibytesIn } from "../harness/process-usage.ts";

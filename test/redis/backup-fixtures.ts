@@ -1,6 +1,6 @@
 import { randomBytes, randomUUID } from "node:crypto";
 import { expect } from "vitest";
-import type { Location, Shard, TransferContext } from "../../src/modules/redkey/backup/types.ts";
+import type { Location, Shard, TransferContext } from "../../src/modules/redkey/backup/transfer/types.ts";
 import type { NodeClient } from "../../src/modules/redkey/redis/protocol/node-client.ts";
 import { initialSlots } from "../../src/modules/redkey/topology/model/slots.ts";
 import { Minio } from "../support/redkey/minio.ts";

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { describe } from "vitest";
 import { checkBackup, deleteBackup, restoreBackup, takeBackup } from "../../src/modules/redkey/backup/engine.ts";
-import type { TransferContext } from "../../src/modules/redkey/backup/types.ts";
+import type { TransferContext } from "../../src/modules/redkey/backup/transfer/types.ts";
 import { contentsOf, newLocation, run, sharded, standalone, strings, test, write } from "./backup-fixtures.ts";
 import { infoOf } from "./fixtures.ts";
 

@@ -16,6 +16,7 @@ import type { Client } from "../../kube/client/client.ts";
 import { ApiError } from "../../kube/errors.ts";
 import { Secret } from "../../kube/objects/kinds.ts";
 import { type Kind, type KubeObject, keyOf, type ObjectRef } from "../../kube/objects/object.ts";
+import { secretText } from "../../kube/objects/secret-data.ts";
 import type { RbacRule } from "../../kube/rbac/access-review.ts";
 import { denialReason } from "../status/write-errors.ts";
 
@@ -183,7 +184,7 @@ export function parseRecordHeader(secret: KubeObject): RecordHeader {
 }
 
 export function parseRecordContent<T>(secret: Secret, schema: z.ZodMiniType<T>): T {
-  return parsed(secret, schema, Buffer.from(secret.data?.[dataKey] ?? "", "base64").toString());
+  return parsed(secret, schema, secretText(secret, dataKey));
 }
 
 function parsed<T>(secret: KubeObject, schema: z.ZodMiniType<T>, text = ""): T {

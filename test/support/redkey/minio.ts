@@ -14,7 +14,7 @@ import {
   type S3Client,
 } from "@aws-sdk/client-s3";
 import { createS3Client } from "../../../src/modules/redkey/backup/storage/s3-client.ts";
-import type { Bucket } from "../../../src/modules/redkey/backup/types.ts";
+import type { Bucket } from "../../../src/modules/redkey/backup/transfer/types.ts";
 import { freePorts } from "../../../tools/cluster/local.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { packages } from "../../../tools/pinned-programs/catalog.ts";

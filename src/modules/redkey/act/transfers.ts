@@ -5,8 +5,8 @@ import type { Secret } from "../../../kube/objects/kinds.ts";
 import { secretText } from "../../../kube/objects/secret-data.ts";
 import { safeMessageOf } from "../../../runtime/status/write-errors.ts";
 import type { S3Settings } from "../api/backup-schema.ts";
-import { BlockedError } from "../api/blocked-error.ts";
-import type { Bucket, Progress, Summary, TransferContext } from "../backup/types.ts";
+import { BlockedError, hasReason } from "../api/blocked-error.ts";
+import type { Bucket, Progress, Summary, TransferContext } from "../backup/transfer/types.ts";
 import type { StartTransfer } from "../decide/common/decision.ts";
 import type { Transfer } from "../observe/backups.ts";
 
@@ -89,8 +89,7 @@ async function run(
   } catch (error) {
     // Files with no manifest are of no use, and would stay for ever if this was the last attempt.
     const signal = context.signal.reason === discarded ? AbortSignal.timeout(cleanUpMs) : context.signal;
-    const hasNoManifest = (cause: unknown): boolean =>
-      cause instanceof BlockedError && cause.reason === "BackupNotFound";
+    const hasNoManifest = (cause: unknown): boolean => hasReason(cause, "BackupNotFound");
     if (await checkBackup(location, signal).then(() => false, hasNoManifest))
       await deleteBackup(location, { ...context, signal }).catch(() => undefined);
     throw error;

@@ -15,12 +15,16 @@ export class BlockedError extends Error {
   }
 }
 
+export function hasReason(error: unknown, reason: string): boolean {
+  return error instanceof BlockedError && error.reason === reason;
+}
+
 /** For work that can do without a stored object. The decision reports one in an unknown format. */
 export function unlessUnknownFormat<T>(read: () => T): T | undefined {
   try {
     return read();
   } catch (error) {
-    if (error instanceof BlockedError && error.reason === "UnknownFormat") return undefined;
+    if (hasReason(error, "UnknownFormat")) return undefined;
     throw error;
   }
 }

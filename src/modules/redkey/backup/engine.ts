@@ -9,7 +9,7 @@ import { summaryOf } from "./storage/manifest.ts";
 import { checkSizes, readManifest, removeBackup } from "./storage/stored-backup.ts";
 import { take } from "./take/take.ts";
 import { Transfer } from "./transfer/transfer.ts";
-import type { Location, Shard, Summary, TransferContext } from "./types.ts";
+import type { Location, Shard, Summary, TransferContext } from "./transfer/types.ts";
 
 /** If the location already has a complete backup, it verifies that one and returns its summary. */
 export function takeBackup(location: Location, shards: readonly Shard[], context: TransferContext): Promise<Summary> {

@@ -4,7 +4,7 @@ import { type BackupPlace, inheritedPlaceOf } from "../api/backup-record.ts";
 import type { BlockedReason } from "../api/blocked-error.ts";
 import type { RedkeyBackup } from "../api/kind.ts";
 import type { RevisionSpec } from "../api/schema.ts";
-import type { Progress, Summary } from "../backup/types.ts";
+import type { Progress, Summary } from "../backup/transfer/types.ts";
 
 /** A backup, a restore, a check or a deletion. It runs beside the reconciles, and is started again if it is lost. */
 export interface Transfer {

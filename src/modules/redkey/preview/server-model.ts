@@ -3,6 +3,7 @@
 import { hashText } from "../../../formats/hash.ts";
 import { clientPort } from "../api/names.ts";
 import type { RevisionStatus } from "../api/schema.ts";
+import { noAnnouncement } from "../decide/common/addresses.ts";
 import type { ServerReply } from "../redis/cluster-client.ts";
 import { observedDirectives, type ServerState } from "../redis/state/server-state.ts";
 import type { ServerStep } from "../redis/steps/server-steps.ts";
@@ -42,9 +43,7 @@ export type ServerStart = Pick<ServerState, "maxmemoryBytes" | "isAppendOnly" | 
 const defaultConfig = {
   ...(Object.fromEntries(observedDirectives.map((name) => [name, ""])) as ServerState["config"]),
   save: "default",
-  "cluster-announce-port": "0",
-  "cluster-announce-tls-port": "0",
-  "cluster-preferred-endpoint-type": "ip",
+  ...noAnnouncement,
 };
 /** A server in the model starts with its sync gate open, and with no stop mark. */
 const startDirectives = observedDirectives.filter((name) => /^(save|tls-|cluster-)/.test(name));

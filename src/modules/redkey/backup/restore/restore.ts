@@ -24,12 +24,7 @@ export async function restore(folder: Folder, shards: readonly Shard[], transfer
   for (const target of targets) void watchTarget(target, transfer);
   await transfer.map(targets, ({ client }) => loadLibraries(client, libraries));
   const summary = summaryOf(manifest);
-  const progress = { stage: "Copying" as const, keys: 0, bytes: 0, totalKeys: summary.keys };
-  const onRestored = (keys: number, bytes: number): void => {
-    progress.keys += keys;
-    progress.bytes += bytes;
-    transfer.report(progress);
-  };
+  const onRestored = transfer.copyCounter(summary.keys);
   const context = { folder, transfer, targets, onRestored };
   const counts = await transfer.map(files, (file) => restoreFile(file, context), shardsAtOnce);
   await finishTargets(targets, transfer);

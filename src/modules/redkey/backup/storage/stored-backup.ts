@@ -1,6 +1,6 @@
 /** Reads, checks and removes the files of a backup. */
 import { createHash } from "node:crypto";
-import { BlockedError } from "../../api/blocked-error.ts";
+import { BlockedError, hasReason } from "../../api/blocked-error.ts";
 import type { FileVersion, Folder } from "./folder.ts";
 import {
   damaged,
@@ -95,7 +95,7 @@ export async function removeShardFiles(folder: Folder, firstRemoved: number): Pr
 export async function removeBackup(folder: Folder): Promise<void> {
   // A manifest of an unknown format is another program's, or lists files that this version does not know.
   const hasManifest = await findManifest(folder).then(Boolean, (error: unknown) => {
-    if (error instanceof BlockedError && error.reason === "BackupDamaged") return true;
+    if (hasReason(error, "BackupDamaged")) return true;
     throw error;
   });
   if (hasManifest) await folder.remove(manifestName);

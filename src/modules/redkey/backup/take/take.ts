@@ -1,4 +1,4 @@
-import { BlockedError } from "../../api/blocked-error.ts";
+import { hasReason } from "../../api/blocked-error.ts";
 import { readPrimaries, readPrimariesAgain } from "../servers/primaries.ts";
 import { compareReleases } from "../servers/server-info.ts";
 import type { Folder } from "../storage/folder.ts";
@@ -19,7 +19,7 @@ export async function take(folder: Folder, shards: readonly Shard[], transfer: T
   const manifest = await copyShards(folder, shards, transfer);
   await verify(folder, manifest, transfer).catch((cause: unknown) => {
     // With no manifest yet, the next attempt writes the files anew.
-    if (!(cause instanceof BlockedError && cause.reason === "BackupDamaged")) throw cause;
+    if (!hasReason(cause, "BackupDamaged")) throw cause;
     throw new Error(`a file in ${folder.url} did not read back as it was written`, { cause });
   });
   await folder.put(manifestName, Buffer.from(`${JSON.stringify(manifest, undefined, 2)}\n`));
@@ -30,13 +30,8 @@ async function copyShards(folder: Folder, shards: readonly Shard[], transfer: Tr
   const time = new Date().toISOString();
   const primaries = await readPrimaries(shards, transfer);
   const totalKeys = primaries.reduce((sum, { info }) => sum + info.keys, 0);
-  const progress = { stage: "Copying" as const, keys: 0, bytes: 0, totalKeys };
-  const onCopied = (keys: number, bytes: number): void => {
-    progress.keys += keys;
-    progress.bytes += bytes;
-    transfer.report(progress);
-  };
-  transfer.report(progress);
+  const onCopied = transfer.copyCounter(totalKeys);
+  onCopied(0, 0);
   const copies = await transfer.map(
     primaries,
     (primary, index) => copyShard(primary, shardFileName(index), { folder, transfer, onCopied }),

@@ -93,6 +93,16 @@ export class Transfer {
     return results;
   }
 
+  /** A function that adds to what has been copied, and reports the sum. */
+  copyCounter(totalKeys: number): (keys: number, bytes: number) => void {
+    const progress = { stage: "Copying" as const, keys: 0, bytes: 0, totalKeys };
+    return (keys, bytes) => {
+      progress.keys += keys;
+      progress.bytes += bytes;
+      this.report(progress);
+    };
+  }
+
   /** Passes on the first report of each stage, and then a few a second. */
   report(progress: Progress): void {
     const nowMs = performance.now();

@@ -1,7 +1,7 @@
 /** The servers that a backup reads or a restore fills. */
 
 import { isSharded } from "../../api/features.ts";
-import type { Shard } from "../../backup/types.ts";
+import type { Shard } from "../../backup/transfer/types.ts";
 import type { Observed, ReachablePod } from "../../observe/observed.ts";
 import { servesClients } from "../../observe/pods.ts";
 import { clusterStateOf, ownEntryOf, unownedSlots } from "../../topology/model/cluster-state.ts";

@@ -41,7 +41,7 @@ export function ownPodService(name: string, { redkey, podServices }: Observed): 
 
 export type Announcement = Pick<ServerState["config"], Extract<keyof ServerState["config"], `cluster-${string}`>>;
 
-const noAnnouncement: Announcement = {
+export const noAnnouncement: Announcement = {
   "cluster-announce-hostname": "",
   "cluster-announce-ip": "",
   "cluster-announce-port": "0",

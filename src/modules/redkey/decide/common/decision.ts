@@ -8,7 +8,7 @@ import type { BackupStatus, RestoreStatus } from "../../api/backup-schema.ts";
 import type { BlockedReason } from "../../api/blocked-error.ts";
 import type { RedkeyBackup } from "../../api/kind.ts";
 import type { RevisionStatus } from "../../api/schema.ts";
-import type { Shard } from "../../backup/types.ts";
+import type { Shard } from "../../backup/transfer/types.ts";
 import type { OwnedMetadata } from "../../manifests/manifests.ts";
 import type { Transfer } from "../../observe/backups.ts";
 import type { ObjectKey } from "../../observe/objects.ts";
