@@ -11,7 +11,7 @@ import {
   type Resource,
   withKind,
 } from "../objects/object.ts";
-import { Api, type ApiOptions, type ApiRequest, freezeInTests } from "../transport/api.ts";
+import { Api, type ApiOptions, type ApiRequest, type ApiServer, freezeInTests } from "../transport/api.ts";
 import { Discovery } from "./discovery.ts";
 import { maxPageObjects, type Page, type PageOptions, pagesOf } from "./pages.ts";
 import { type Query, resourcePath } from "./paths.ts";
@@ -63,17 +63,20 @@ const largeListBytes = 2 ** 19;
 /** Reads and writes objects of any kind, live. Cheap to derive with `with`; all derived clients share connections. */
 export class Client {
   readonly discovery: Discovery;
-  readonly #api: Api;
+  readonly #api: ApiServer;
   readonly #options: ClientOptions;
 
-  private constructor(api: Api, discovery: Discovery, options: ClientOptions) {
+  private constructor(api: ApiServer, discovery: Discovery, options: ClientOptions) {
     this.#api = api;
     this.discovery = discovery;
     this.#options = options;
   }
 
   static connect(access: ClusterAccess, options?: ApiOptions): Client {
-    const api = new Api(access, options);
+    return Client.of(new Api(access, options));
+  }
+
+  static of(api: ApiServer): Client {
     return new Client(api, new Discovery(api), { largeLists: new Semaphore(1) });
   }
 

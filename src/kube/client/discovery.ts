@@ -1,7 +1,7 @@
 import { ignoring, UnavailableError } from "../errors.ts";
 import { guessResource } from "../objects/known-kinds.ts";
 import { groupOf, type Kind, type KubeObject, type Resource } from "../objects/object.ts";
-import type { Api } from "../transport/api.ts";
+import type { ApiServer } from "../transport/api.ts";
 import { versionPath } from "./paths.ts";
 
 interface ServedResource {
@@ -17,11 +17,11 @@ export interface FoundResource extends Resource {
 
 /** Maps kinds to resources. It asks about one API version at a time, so a broken group affects only its own users. */
 export class Discovery {
-  readonly #api: Api;
+  readonly #api: ApiServer;
   readonly #cached = new Map<string, readonly ServedResource[]>();
   readonly #inFlight = new Map<string, Promise<readonly ServedResource[]>>();
 
-  constructor(api: Api) {
+  constructor(api: ApiServer) {
     this.#api = api;
   }
 

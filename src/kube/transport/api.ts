@@ -42,6 +42,9 @@ export interface ApiOptions {
   readonly onDeprecation?: (message: string) => void;
 }
 
+/** What a client sends its requests to. */
+export type ApiServer = Pick<Api, "json" | "read" | "stream" | "reconnect" | "close" | "isClosed">;
+
 const defaultTimeoutMs = 60_000;
 const maxRetryAfters = 10;
 const maxNetworkRetries = 2;
