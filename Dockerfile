@@ -5,7 +5,8 @@ COPY package.json package-lock.json .npmrc tsconfig.json ./
 RUN npm ci --include=dev --ignore-scripts
 COPY src src
 COPY tools tools
-RUN npm run prepare
+# The operator never serves the web page.
+RUN npm run prepare && rm -r dist/ui
 
 # Not pinned yet: before a first release, append the @sha256 that `crane digest` prints. Dependabot then keeps it current.
 FROM gcr.io/distroless/nodejs24-debian13:nonroot

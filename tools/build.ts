@@ -1,9 +1,10 @@
 import { readFile, rm, writeFile } from "node:fs/promises";
-import { bundle } from "./bundle.ts";
+import { bundle, bundlePage } from "./bundle.ts";
 import { inRepository } from "./common/paths.ts";
 
 await rm(inRepository("dist"), { recursive: true, force: true });
 await bundle({ main: "src/main.ts", pipelines: "src/library/pipelines.ts" }, inRepository("dist"));
+await bundlePage(inRepository("dist/ui"));
 
 const types = await readFile(inRepository("src/library/types.ts"), "utf8");
 const values = [

@@ -28,6 +28,14 @@ const polyfillFirst: Plugin = {
   },
 };
 
+/** The page shares files of `formats` with the server, and uses none of their functions that need Node.js. */
+const withoutNodeImports: Plugin = {
+  name: "without-node-imports",
+  setup(plugin): void {
+    plugin.onResolve({ filter: /^node:/ }, ({ path }) => ({ path, external: true, sideEffects: false }));
+  },
+};
+
 /** Bundles each entry into `folder`, a lone one as `main.js`, with a chunk for each lazy import and the licences and an SBOM of what it contains. */
 export async function bundle(entry: string | Record<string, string>, folder: string): Promise<void> {
   const { metafile } = await build({
@@ -52,7 +60,31 @@ export async function bundle(entry: string | Record<string, string>, folder: str
     logLevel: "warning",
   });
   await writeFile(join(folder, "package.json"), '{ "type": "module" }\n');
-  const packages = await packagesIn(Object.keys(metafile.inputs));
+  await writeNotices(Object.keys(metafile.inputs), folder);
+}
+
+/** Bundles the page of `keelson ui` into `folder`. It has licences and an SBOM of its own, so an image can leave it out. */
+export async function bundlePage(folder: string): Promise<void> {
+  const { metafile } = await build({
+    absWorkingDir: inRepository("."),
+    entryPoints: ["main.tsx", "main.css", "index.html", "icon.svg"].map((name) => `src/cli/ui/page/${name}`),
+    loader: { ".html": "copy", ".svg": "copy" },
+    outdir: folder,
+    bundle: true,
+    format: "esm",
+    target: "es2023",
+    minify: true,
+    legalComments: "none",
+    metafile: true,
+    plugins: [withoutNodeImports],
+    logLevel: "warning",
+  });
+  // dagre is published with graphlib already bundled into it.
+  await writeNotices([...Object.keys(metafile.inputs), "node_modules/@dagrejs/graphlib"], folder);
+}
+
+async function writeNotices(inputs: readonly string[], folder: string): Promise<void> {
+  const packages = await packagesIn(inputs);
   const licences = packages.map(({ name, version, license, text }) => `${name} ${version} (${license})\n\n${text}`);
   await writeFile(join(folder, "THIRD-PARTY-LICENSES.txt"), licences.join(`\n${"-".repeat(80)}\n\n`));
   const components = packages.map(({ name, version, license }) => npmComponent(name, version, license));

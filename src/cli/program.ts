@@ -13,6 +13,7 @@ import { pipelineCommand } from "./pipeline/command.ts";
 import { redkeyCommand } from "./redkey/command.ts";
 import { runCommand } from "./run/command.ts";
 import { statusCommand } from "./status/command.ts";
+import { uiCommand } from "./ui/command.ts";
 import { viewCommand } from "./view/command.ts";
 
 /** `name` is the name by which the user called the program. */
@@ -23,6 +24,7 @@ export function commandTree(name = "keelson"): Command {
     .enablePositionalOptions()
     .addCommand(statusCommand())
     .addCommand(doctorCommand())
+    .addCommand(uiCommand())
     .addCommand(migrationCommand())
     .addCommand(patchCommand())
     .addCommand(pipelineCommand())

@@ -16,7 +16,8 @@ export async function operatorImage({ operator }: ImageNames): Promise<Image> {
     name: `${operator.repository}:${operator.tag}`,
     base: nodeBase,
     files: [
-      ...(await folderFiles(inRepository("dist"), "/keelson")),
+      // The operator never serves the web page.
+      ...(await folderFiles(inRepository("dist"), "/keelson")).filter(({ path }) => !path.startsWith("/keelson/ui/")),
       { path: "/keelson/LICENSE", from: inRepository("LICENSE") },
     ],
     entrypoint: ["node", ...heapFlags, "/keelson/main.js"],

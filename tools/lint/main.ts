@@ -6,12 +6,12 @@ import { folderCycles, type Import } from "./folder-cycles.ts";
 
 async function importsIn(from: string): Promise<Import[]> {
   const text = await readFile(inRepository(from), "utf8");
-  const paths = text.matchAll(/(?:^(?:import|export|\}).* from |\bimport\()"(\.[^"]+\.ts)"/gm);
+  const paths = text.matchAll(/(?:^(?:import|export|\}).* from |\bimport\()"(\.[^"]+\.tsx?)"/gm);
   return [...paths].map(([, path = ""]) => ({ from, to: join(dirname(from), path) }));
 }
 
 const names = await readdir(inRepository("src"), { recursive: true });
-const files = names.filter((name) => name.endsWith(".ts") && !/\.test(-support)?\.ts$/.test(name));
+const files = names.filter((name) => /\.tsx?$/.test(name) && !/\.test(-support)?\.ts$/.test(name));
 const imports = await Promise.all(files.map((name) => importsIn(join("src", name))));
 for (const cycle of folderCycles(imports.flat())) {
   console.error(`Folders import each other:\n${cycle.map(({ from, to }) => `  ${from} imports ${to}`).join("\n")}`);

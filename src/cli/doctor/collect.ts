@@ -15,7 +15,7 @@ import { checkUpstream } from "./checks/upstream.ts";
 import { checkVersions, serverVersion } from "./checks/versions.ts";
 import { checkWebhooks } from "./checks/webhooks.ts";
 
-type CheckResult = Finding & { readonly check: string };
+export type CheckResult = Finding & { readonly check: string };
 
 /** `only` limits the installs that are checked. `fallback` is used if the user may not list Deployments everywhere. */
 export async function collectFindings(

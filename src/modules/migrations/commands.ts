@@ -43,3 +43,7 @@ export const healthSources: readonly HealthSource[] = [
     }),
   ),
 ];
+
+export { withoutQuotedOutput } from "./api/quoted-output.ts";
+export type { TimelineEntry, WorkloadDetail, WorkloadMigrations } from "./commands/detail.ts";
+export const readWorkloadDetail = lazy(async () => (await import("./commands/detail.ts")).readWorkloadDetail);

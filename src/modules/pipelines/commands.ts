@@ -25,3 +25,6 @@ export const diffOperators = lazy(async () => (await import("./preview/diff.ts")
 export const pruneOrphans = lazy(async () => (await import("./commands/prune.ts")).pruneOrphans);
 export const withViewReader = lazy(async () => (await import("./views/client/reader.ts")).withViewReader);
 export const relayViews = lazy(async () => (await import("./views/client/relay.ts")).relayViews);
+
+export type { ControllerDetail, EdgeDetail, OperatorDetail } from "./commands/detail.ts";
+export const readOperatorDetail = lazy(async () => (await import("./commands/detail.ts")).readOperatorDetail);

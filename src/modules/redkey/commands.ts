@@ -23,3 +23,6 @@ export const reportStatus = lazy(async () => (await import("./commands/status.ts
 export const planRedkeys = lazy(async () => (await import("./preview/plan.ts")).planRedkeys);
 export const backUp = lazy(async () => (await import("./commands/backups.ts")).backUp);
 export const listBackups = lazy(async () => (await import("./commands/backups.ts")).listBackups);
+
+export type { RedkeyDetail, ServerDetail, ShardDetail } from "./commands/detail.ts";
+export const readRedkeyDetail = lazy(async () => (await import("./commands/detail.ts")).readRedkeyDetail);

@@ -13,7 +13,7 @@ const deployTools = ["helm", "kubectl-client-side-apply", "argocd-controller"];
  * No object has these fields, so the server keeps the sets under them and sees no conflict in them. The first is added to
  * a tool's entry, and lists what Keelson has written since that tool's last apply, which replaces the entry.
  */
-const overriddenKey = "f:keelson.dev/overridden";
+export const overriddenKey = "f:keelson.dev/overridden";
 /** The second holds the fields of one of Keelson's own applies after they have been handed back to the tool. */
 export const parkedKey = "f:keelson.dev/applied";
 

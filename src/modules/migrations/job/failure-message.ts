@@ -1,6 +1,7 @@
 /** Describes a failed migration in a message that is safe to publish. */
 import { escapeControls, headBytes, tailBytes } from "../../../formats/text.ts";
 import type { ContainerStatus, Pod } from "../../../kube/objects/kinds.ts";
+import { outputIntroduction } from "../api/quoted-output.ts";
 import { containersOf } from "../api/workload.ts";
 import { containerStatusesOf, isDisrupted, newestFirst } from "./progress.ts";
 import { redact } from "./redact.ts";
@@ -40,8 +41,8 @@ export function describeFailure(headline: string, pods: readonly Pod[] | undefin
   ];
   const summary = headBytes(sentences.filter(Boolean).join(". "), 800);
   const output = logTail ? cleanOutput(withoutCutEnds(exit.message ?? "", pod)) : "";
-  const room = maxMessageBytes - Buffer.byteLength(`${summary}. It ends: `);
-  return output === "" ? summary : `${summary}. It ends: ${tailBytes(output, room)}`;
+  const room = maxMessageBytes - Buffer.byteLength(summary + outputIntroduction);
+  return output === "" ? summary : summary + outputIntroduction + tailBytes(output, room);
 }
 
 interface FailedContainer {

@@ -27,7 +27,7 @@ export async function reportStatus(
   await watchObject(client, Redkey, ref, undefined, (object) => void report(summaryOf(object)));
 }
 
-function summaryOf({ status }: Redkey): StatusSummary | undefined {
+export function summaryOf({ status }: Redkey): StatusSummary | undefined {
   if (status === undefined) return undefined;
   const problems = (status.conditions ?? []).filter(
     ({ type, status: value, message }) =>

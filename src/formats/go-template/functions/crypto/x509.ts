@@ -76,11 +76,13 @@ function signingAlgorithmOf(key: KeyObject): SigningAlgorithm {
   return algorithm;
 }
 
+type CryptoProvider = NonNullable<Parameters<typeof x509.X509CertificateGenerator.create>[1]>;
+
 /** Stands in for WebCrypto, which lacks the curve P-224 that Go has. Node signs off the event loop. */
-function signerWith(key: KeyObject, { hash }: SigningAlgorithm): webcrypto.Crypto {
+function signerWith(key: KeyObject, { hash }: SigningAlgorithm): CryptoProvider {
   const signData = (_algorithm: unknown, _key: unknown, data: ArrayBuffer): Promise<Buffer> =>
     promisify(sign)(hash, Buffer.from(data), { key, dsaEncoding: "ieee-p1363" });
-  return { subtle: { sign: signData } } as unknown as webcrypto.Crypto;
+  return { subtle: { sign: signData } } as unknown as CryptoProvider;
 }
 
 /** The string type is given, because the library would otherwise interpret quotes, backslashes and a leading `#`. */
@@ -120,7 +122,7 @@ async function extensionsOf(
     ...(isAuthority ? [await x509.SubjectKeyIdentifierExtension.create(publicKey)] : []),
     ...(authorityKeyId === undefined ? [] : [new x509.AuthorityKeyIdentifierExtension(authorityKeyId)]),
     ...(names.length > 0
-      ? [new x509.Extension(subjectAltNameId, commonName === "", sequence(Buffer.concat(names)))]
+      ? [new x509.Extension(subjectAltNameId, commonName === "", Uint8Array.from(sequence(Buffer.concat(names))))]
       : []),
   ];
 }

@@ -1,0 +1,44 @@
+/** What the server answers to the browser. */
+import type { Readable } from "../../../runtime/status/detail.ts";
+import type { CheckResult } from "../../doctor/collect.ts";
+import type { ManagedObject } from "../../status/collect.ts";
+
+export interface Session {
+  /** The API server's host. */
+  readonly cluster: string;
+  /** The namespace of the overview. Absent means all. */
+  readonly namespace: string | undefined;
+  readonly hasPlan: boolean;
+}
+
+/**
+ * How far the content can be trusted.
+ *
+ * - `live`: a watch would have reported a change.
+ * - `polled`: it is read again at intervals, and some changes show only then.
+ * - `outdated`: the cluster has changed, or may have, and the next read has not ended.
+ * - `disconnected`: the API server does not answer.
+ * - `failed`: the last read ended in an error.
+ */
+export type Freshness =
+  | { readonly is: "loading" | "live" | "polled" | "outdated" }
+  | { readonly is: "disconnected" | "failed"; readonly message: string };
+
+export interface Snapshot<T> {
+  readonly freshness: Freshness;
+  readonly isReading: boolean;
+  /** When the read that gave the content began, in milliseconds since the epoch. */
+  readonly readAtMs: number | undefined;
+  /** Identifies the content. It is empty before the first read. */
+  readonly revision: string;
+  /** Left out if the browser has said that it has this revision. */
+  readonly content?: Readable<T>;
+}
+
+export interface Overview {
+  readonly objects: readonly ManagedObject[];
+  /** One sentence for each kind that may not be read. */
+  readonly forbidden: readonly string[];
+}
+
+export type Checks = readonly CheckResult[];

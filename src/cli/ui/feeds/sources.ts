@@ -1,0 +1,49 @@
+/** What each page reads, and how often. These are the only reads that the browser can cause. */
+import { readWorkloadDetail } from "../../../modules/migrations/commands.ts";
+import { readPatchDetail } from "../../../modules/patches/commands.ts";
+import { readOperatorDetail } from "../../../modules/pipelines/commands.ts";
+import { readRedkeyDetail } from "../../../modules/redkey/commands.ts";
+import { collectFindings } from "../../doctor/collect.ts";
+import type { Route } from "../api/route.ts";
+import type { FeedSource } from "./feed.ts";
+import { readOverview } from "./overview.ts";
+
+export interface Scope {
+  /** The namespace of the flags, or else of the context. */
+  readonly namespace: string;
+  readonly allNamespaces: boolean;
+  /** Absent unless the user has given manifests. */
+  readonly readPlan: FeedSource["read"] | undefined;
+}
+
+/** Health can change as time passes, with no watch event. */
+const live = { gapMs: 300, intervalMs: 15_000, graceMs: 5000 };
+/** These make many requests, dry runs among them. */
+const doctorPace = { gapMs: 10_000, intervalMs: 60_000, graceMs: 0 };
+const planPace = { gapMs: 30_000, intervalMs: 120_000, graceMs: 0 };
+
+export function sourceOf(route: Route, { namespace, allNamespaces, readPlan }: Scope): FeedSource | undefined {
+  switch (route.page) {
+    case "overview":
+      return { ...live, gapMs: 1000, read: (context) => readOverview(context, allNamespaces ? undefined : namespace) };
+    case "doctor":
+      // The install that serves a namespace may be in any other.
+      return { ...doctorPace, read: ({ client }) => collectFindings(client, undefined, namespace) };
+    case "plan":
+      return readPlan && { ...planPace, read: readPlan };
+    case "deployment":
+    case "statefulset": {
+      const kind = route.page === "deployment" ? "Deployment" : "StatefulSet";
+      const target = { kind, namespace: route.namespace, name: route.name } as const;
+      return { ...live, gapMs: 1000, read: (context) => readWorkloadDetail(context, target) };
+    }
+    case "redkey":
+    case "patch": {
+      const ref = { namespace: route.namespace, name: route.name };
+      const read = route.page === "redkey" ? readRedkeyDetail : readPatchDetail;
+      return { ...live, read: (context) => read(context, ref) };
+    }
+    case "operator":
+      return { ...live, gapMs: 2000, read: (context) => readOperatorDetail(context, route.name) };
+  }
+}

@@ -1,0 +1,107 @@
+/** A plan, as a tree from each change to its consequences. The plan comes sorted, the worst first. */
+import type { VNode } from "preact";
+import { useState } from "preact/hooks";
+import type { Plan, PlanStep } from "../../../../runtime/plan/plan.ts";
+import { Badge, toneOf } from "../common/badge.tsx";
+import { counted, spaced } from "../common/format.ts";
+import { Card, Empty } from "../common/layout.tsx";
+import { Paged } from "../common/paged.tsx";
+import { ask } from "../common/server.ts";
+import { Ago } from "../common/time.tsx";
+import type { FeedState } from "../common/use-feed.ts";
+
+const batchSize = 20;
+/** A step with more consequences than this, or this far down, starts closed. That bounds what is drawn at first. */
+const [maxOpenConsequences, maxOpenDepth] = [8, 4];
+const lineClasses: Readonly<Record<string, string>> = { "+ ": "good", "- ": "bad", "~ ": "busy" };
+
+export function PlanActions({ readAtMs, isReading }: FeedState<Plan>): VNode {
+  return (
+    <p class="line">
+      {readAtMs !== undefined && (
+        <span class="muted">
+          Computed <Ago time={readAtMs} />
+        </span>
+      )}
+      <button type="button" aria-disabled={isReading} onClick={() => void ask("/plan", undefined, "POST")}>
+        {isReading ? "Computing…" : "Compute again"}
+      </button>
+    </p>
+  );
+}
+
+export function PlanView({ data: { verdict, summary, changes, unchanged } }: { readonly data: Plan }): VNode {
+  return (
+    <>
+      <section class={`card summary ${toneOf(verdict)}`} aria-label="Verdict">
+        <p class="padded line">
+          <Badge word={verdict} />
+          <strong class="message">{summary}</strong>
+        </p>
+      </section>
+      <Card title="Changes" aside={`${counted(changes.length, "change")}, ${counted(unchanged, "manifest")} unchanged`}>
+        {changes.length === 0 && <Empty>The manifests change nothing.</Empty>}
+        <Paged items={changes} size={batchSize} parameter="page">
+          {(page) => (
+            <ul class="rows">
+              {page.map((step) => (
+                <Step key={step.summary} step={step} depth={0} />
+              ))}
+            </ul>
+          )}
+        </Paged>
+      </Card>
+      <p class="muted">The manifests were read when keelson ui started. Start it again after you edit them.</p>
+    </>
+  );
+}
+
+function Step({ step, depth }: { readonly step: PlanStep; readonly depth: number }): VNode {
+  const { severity, worst, summary, origin, by, details, consequences } = step;
+  const [isOpen, setOpen] = useState(depth < maxOpenDepth && consequences.length <= maxOpenConsequences);
+  const [limit, setLimit] = useState(batchSize);
+  const line = (
+    <span class="line">
+      <Badge word={severity} />
+      <span class={depth === 0 ? "message name" : "message"}>{summary}</span>
+      {worst !== severity && <Badge word={worst} label={`Leads to: ${spaced(worst).toLowerCase()}`} />}
+      <span class="grows" />
+      {!isOpen && consequences.length > 0 && <span class="muted">{counted(consequences.length, "consequence")}</span>}
+      {by && (
+        <span class="muted">
+          by {by.kind} {by.name}
+        </span>
+      )}
+      {origin && <code class="muted">{origin}</code>}
+    </span>
+  );
+  if (details.length + consequences.length === 0) return <li class="step leaf">{line}</li>;
+  return (
+    <li class="step">
+      <details open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
+        <summary>{line}</summary>
+        {isOpen && details.length > 0 && (
+          <pre class="details">
+            {details.map((text) => (
+              <span key={text} class={lineClasses[text.slice(0, 2)]}>{`${text}\n`}</span>
+            ))}
+          </pre>
+        )}
+        {isOpen && consequences.length > 0 && (
+          <ul class="tree">
+            {consequences.slice(0, limit).map((one) => (
+              <Step key={one.summary} step={one} depth={depth + 1} />
+            ))}
+            {consequences.length > limit && (
+              <li class="step leaf">
+                <button type="button" onClick={() => setLimit(limit + 5 * batchSize)}>
+                  Show more of the other {consequences.length - limit}
+                </button>
+              </li>
+            )}
+          </ul>
+        )}
+      </details>
+    </li>
+  );
+}

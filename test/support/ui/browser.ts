@@ -1,0 +1,65 @@
+/** Chromium, and `keelson ui` as a user would have installed it. */
+import { type ChildProcess, spawn } from "node:child_process";
+import { once } from "node:events";
+import { cp, mkdir, writeFile } from "node:fs/promises";
+import { join } from "node:path";
+import { type Browser, chromium } from "playwright-core";
+import manifest from "../../../package.json" with { type: "json" };
+import { inRepository } from "../../../tools/common/paths.ts";
+import { run } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { findChromium } from "../../../tools/pinned-programs/chromium.ts";
+import { type Scenario, scratchFolder } from "../cluster/cluster.ts";
+import { killedWithTestRun } from "../common/processes.ts";
+
+export async function launchBrowser(scenario: Scenario): Promise<Browser> {
+  const { executablePath, env } = await findChromium();
+  // No name resolves, so nothing can leave this machine.
+  const args = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"];
+  const browser = await chromium.launch({ executablePath, args, env: { ...process.env, ...env } });
+  scenario.onTestFinished(() => browser.close());
+  return browser;
+}
+
+/** Resolves to the installed `keelson`. A copy with no scripts is packed, as a build would remove `dist` under other tests. */
+export async function installTarball(scenario: Scenario): Promise<string> {
+  const folder = await scratchFolder(scenario);
+  const [source, project] = [join(folder, "source"), join(folder, "project")];
+  for (const name of manifest.files) await cp(inRepository(name), join(source, name), { recursive: true });
+  await writeFile(join(source, "package.json"), JSON.stringify({ ...manifest, scripts: {} }));
+  const tarball = (await run("npm", ["pack", "--silent", "--prefix", source], { cwd: source })).trim();
+  await mkdir(project);
+  await run("npm", ["install", "--offline", "--no-audit", "--prefix", project, join(source, tarball)]);
+  return join(project, "node_modules/.bin/keelson");
+}
+
+export interface RunningUi {
+  /** As printed, with the token. */
+  readonly url: URL;
+  readonly child: ChildProcess;
+  /** Resolves to the exit code. */
+  readonly exited: Promise<unknown>;
+}
+
+export async function startUi(
+  scenario: Scenario,
+  command: readonly string[],
+  env?: NodeJS.ProcessEnv,
+): Promise<RunningUi> {
+  const [program = "", ...args] = killedWithTestRun(command);
+  const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
+  const exited = once(child, "close").then(([code]) => code);
+  scenario.onTestFinished(() => child.kill("SIGKILL"));
+  let output = "";
+  for (const stream of [child.stdout, child.stderr]) {
+    stream.on("data", (text) => {
+      output += text;
+    });
+  }
+  const url = await until("keelson ui to print its address", () => {
+    const [, printed] = /^(http:\S+)\n/m.exec(output) ?? [];
+    if (printed === undefined) throw new Error(output);
+    return new URL(printed);
+  });
+  return { url, child, exited };
+}
