@@ -7,20 +7,26 @@ import type { ControllerLifecycle } from "../controller/batch-host/controller-li
 import { Simulation } from "../preview/simulation.ts";
 import { viewId } from "../views/store.ts";
 
-/** Calls `use` once the pipelines have run as the caller. No target is reconciled, so not even a dry run is sent. */
+/** The objects are held in memory while they are counted, and are read again at each change. */
+const maxObjects = 20_000;
+
+/**
+ * Calls `use` once the pipelines have run as the caller. No target is reconciled, so not even a dry run is sent.
+ * `objects` is how many its sources and targets have. If those are too many, nothing runs.
+ */
 export async function withRows<T>(
   client: Client,
   { metadata, spec }: Operator,
-  use: (controllers: readonly ControllerLifecycle[]) => Promise<T>,
+  objects: number,
+  use: (controllers: readonly ControllerLifecycle[]) => T,
 ): Promise<T> {
   const cluster = new DryRunCluster(client);
   // The caller needs no right to write, since nothing is written.
   const asCaller = { ...cluster.as(undefined), missingRules: async () => [] };
-  const simulation = new Simulation([{ name: metadata.name, digestKey: metadata.uid, controllers: spec.controllers }], {
-    startMs: Date.now(),
-    scope: "all",
-    clusterFor: () => asCaller,
-  });
+  const tooMany = { is: "stopped", message: `the Operator has over ${maxObjects} objects` } as const;
+  const blockedBy = objects > maxObjects ? tooMany : undefined;
+  const operator = { name: metadata.name, digestKey: metadata.uid, controllers: spec.controllers, blockedBy };
+  const simulation = new Simulation([operator], { startMs: Date.now(), scope: "all", clusterFor: () => asCaller });
   const { host } = simulation;
   try {
     const fired = new Set<object>();
@@ -35,7 +41,7 @@ export async function withRows<T>(
       const hasRead = await cluster.finishReads();
       isBusy = hasRead || unfired.length > 0 || !host.batches.isIdle || host.controllers.some((one) => one.isCompiling);
     }
-    return await use(host.controllers);
+    return use(host.controllers);
   } finally {
     simulation.close();
   }

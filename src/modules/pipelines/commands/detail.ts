@@ -1,12 +1,12 @@
 /** What the page of one Operator shows in `keelson ui`. It gives names and counts, and no expression or row. */
 import type { Query } from "../../../kube/client/paths.ts";
-import { type DetailContext, MissingError, type Readable, readable } from "../../../runtime/status/detail.ts";
+import { type DetailContext, MissingError, type Readable, readable, valueOr } from "../../../runtime/status/detail.ts";
 import type { Health } from "../../../runtime/status/health.ts";
 import { Operator } from "../api/kind.ts";
 import { ownerKey } from "../api/ownership-annotation.ts";
 import type { ControllerLifecycle } from "../controller/batch-host/controller-lifecycle.ts";
 import { type Graph, graphOf } from "../preview/graph.ts";
-import type { KindRef } from "../spec/parse.ts";
+import { type ControllerConfig, type KindRef, parseControllers } from "../spec/parse.ts";
 import { operatorHealth } from "../status/health.ts";
 import { whyUncounted, withRows } from "./count-rows.ts";
 
@@ -53,12 +53,14 @@ export async function readOperatorDetail(context: DetailContext, name: string): 
   const operator = await context.client.get(Operator, { name });
   if (operator === undefined) throw new MissingError(`There is no Operator ${name}.`);
   const { serviceAccountRef: account, deletionPolicy = "Orphan" } = operator.spec;
-  return withRows(context.client, operator, async (controllers) => {
+  // The graph has an edge for each source and then for each target, controller by controller.
+  const configs = parseControllers(name, operator.spec.controllers);
+  const counts = await Promise.all(configs.flatMap((config) => countObjects(context, name, config)));
+  const objects = counts.reduce((sum, count) => sum + (count ? valueOr(count, 0) : 0), 0);
+  return withRows(context.client, operator, objects, (controllers) => {
     const { nodes, edges } = graphOf(controllers);
     const ids = nodes.filter(({ shape }) => shape === "controller").map(({ id }) => id);
     const uncounted = whyUncounted(controllers);
-    // The graph has an edge for each source and then for each target, controller by controller.
-    const counts = await Promise.all(controllers.flatMap((controller) => countObjects(context, controller)));
     return {
       health: operatorHealth(operator),
       serviceAccount: account && `${account.namespace}/${account.name}`,
@@ -73,7 +75,8 @@ export async function readOperatorDetail(context: DetailContext, name: string): 
 
 function countObjects(
   { client, watch }: DetailContext,
-  { config, definition }: ControllerLifecycle,
+  operator: string,
+  config: ControllerConfig,
 ): (Promise<Readable<number>> | undefined)[] {
   const count = async ({ group, version, kind }: KindRef, { namespace, labelSelector }: Query): Promise<number> => {
     const resource = await client.discovery.search(group, version, kind);
@@ -81,7 +84,7 @@ function countObjects(
     watch({ ...resource, ...query });
     return (await client.list(resource, query)).length;
   };
-  const written = { matchExpressions: [{ key: ownerKey(definition.name, config.name), operator: "Exists" }] };
+  const written = { matchExpressions: [{ key: ownerKey(operator, config.name), operator: "Exists" }] };
   return [
     ...config.sources.map((one) => (one.owner || one.type !== "Watcher" ? undefined : readable(count(one, one)))),
     ...config.targets.map((one) => (one.owner ? undefined : readable(count(one, { labelSelector: written })))),

@@ -43,7 +43,8 @@ function controllerLines({ state, errors, stages }: ControllerDetail): Line[] {
   }));
   // The status keeps at most ten errors.
   const total = errors.length >= 10 ? "10+ errors" : counted(errors.length, "error");
-  return state === "Ready"
+  const isToldByStages = stages.reduce((sum, stage) => sum + stage.errors, 0) === errors.length && errors.length < 10;
+  return state === "Ready" || (state === "Failing" && isToldByStages)
     ? ofStages
     : [...ofStages, { left: spaced(state), right: errors.length > 0 ? total : "", isFailing: errors.length > 0 }];
 }

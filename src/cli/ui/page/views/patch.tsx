@@ -18,8 +18,8 @@ export function PatchView({ data }: { readonly data: PatchDetail }): VNode {
         <Entry key={entry.name} entry={entry} />
       ))}
       <p class="muted">
-        Fields are those that a target's <code>managedFields</code> credit to Keelson and that the template names.
-        Values are never shown.
+        A field is listed if Keelson has written it and the template names it. Other fields have computed names, or come
+        from another Patch or Operator. Values are never shown.
       </p>
     </>
   );
@@ -57,7 +57,7 @@ function Target({ target, isRead }: { readonly target: TargetDetail; readonly is
   const { name, namespace, state, message, fields, otherFields } = target;
   const more = [
     fields.length > maxFields && `and ${fields.length - maxFields} more`,
-    otherFields > 0 && `${counted(otherFields, "field")} with a computed name, or from another writer in Keelson`,
+    otherFields > 0 && counted(otherFields, "other field"),
     isRead && fields.length + otherFields === 0 && !message && "None recorded",
   ];
   return (

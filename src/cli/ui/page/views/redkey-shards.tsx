@@ -145,7 +145,8 @@ export function Servers({ data }: { readonly data: RedkeyDetail }): VNode {
 
 function Memory({ server: { dataBytes, maxmemoryBytes } }: { readonly server: ServerDetail }): VNode {
   if (dataBytes === undefined) return <span class="muted">Not reported</span>;
-  const used = byteSize(Number(dataBytes));
+  // The status gives it only to within 1 MiB.
+  const used = dataBytes < 2 ** 20 ? "Under 1 MiB" : byteSize(Number(dataBytes));
   if (maxmemoryBytes === undefined) return <span>{used}</span>;
   return (
     <label class="line">
