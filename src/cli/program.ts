@@ -10,6 +10,7 @@ import { manifestsCommand } from "./manifests/command.ts";
 import { migrationCommand } from "./migration/command.ts";
 import { patchCommand } from "./patch/command.ts";
 import { pipelineCommand } from "./pipeline/command.ts";
+import { planCommand } from "./plan/command.ts";
 import { redkeyCommand } from "./redkey/command.ts";
 import { runCommand } from "./run/command.ts";
 import { statusCommand } from "./status/command.ts";
@@ -22,6 +23,7 @@ export function commandTree(name = "keelson"): Command {
     .description(`${manifest.description}.`)
     .version(manifest.version)
     .enablePositionalOptions()
+    .addCommand(planCommand())
     .addCommand(statusCommand())
     .addCommand(doctorCommand())
     .addCommand(uiCommand())

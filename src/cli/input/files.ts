@@ -20,7 +20,11 @@ export interface FileObject {
 const urlStart = /^[a-z][a-z0-9+]+:\/\//i;
 
 export async function readManifests(inputs: readonly string[]): Promise<FileObject[]> {
-  return (await readSources(inputs)).flatMap(({ name, documents }) =>
+  return manifestsIn(await readSources(inputs));
+}
+
+export function manifestsIn(sources: readonly Source[]): FileObject[] {
+  return sources.flatMap(({ name, documents }) =>
     documents.flatMap(({ value, line }) => {
       const origin = `${name}:${line}`;
       return objectsIn(value, origin).map((object) => ({ object, origin }));

@@ -40,12 +40,8 @@ export interface RunFlags extends ClusterChoice, JobFlags {
 const loaders = {
   migrations: async (flags: RunFlags): Promise<Module[]> => {
     const { migrations, migrationGate } = await import("../../modules/migrations/module.ts");
-    if (!flags.migrationGate) return [migrations({ ...flags, logTail: flags.migrationLogTail, gate: "off" })];
-    const gate = webhooksOf(flags)?.address === undefined ? "written" : "webhook";
-    return [
-      migrations({ ...flags, logTail: flags.migrationLogTail, gate }),
-      await migrationGate(flags, flags.migrationGateConfiguration),
-    ];
+    const own = migrations({ ...flags, logTail: flags.migrationLogTail, gate: gateModeOf(flags) });
+    return flags.migrationGate ? [own, await migrationGate(flags, flags.migrationGateConfiguration)] : [own];
   },
   patches: async ({ injectLookupAccount }: RunFlags): Promise<Module[]> => {
     const { patches } = await import("../../modules/patches/module.ts");
@@ -88,6 +84,11 @@ export function operatorPodsOf(env: NodeJS.ProcessEnv): OperatorPods | undefined
     return [key, value];
   });
   return { namespace, podLabels: Object.fromEntries(pairs) };
+}
+
+export function gateModeOf(flags: RunFlags): "off" | "written" | "webhook" {
+  if (!flags.migrationGate) return "off";
+  return webhooksOf(flags)?.address === undefined ? "written" : "webhook";
 }
 
 export function servesSecureMetrics({ metricsSecure, metricsBindAddress }: RunFlags): boolean {

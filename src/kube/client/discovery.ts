@@ -69,6 +69,24 @@ export class Discovery {
     return [...new Set(versions.flatMap((one) => one?.groupVersion ?? []))];
   }
 
+  /** Each resource whose objects can be listed and deleted, in one version. `unavailable` are groups that do not answer. */
+  async deletable(): Promise<{ resources: Resource[]; unavailable: string[] }> {
+    const request = { method: "GET", path: "/apis", action: "discover the API groups" } as const;
+    const { groups } = (await this.#api.json(request)) as { groups: { name: string }[] };
+    const [resources, unavailable] = [new Map<string, Resource>(), [] as string[]];
+    const read = async (group: string): Promise<void> => {
+      for (const apiVersion of await this.versionsOf(group)) {
+        for (const { name: plural, kind, namespaced, verbs } of await this.#resourcesOf({ apiVersion, kind: "" }))
+          if (verbs?.includes("list") && verbs.includes("delete") && !resources.has(`${plural}.${group}`))
+            resources.set(`${plural}.${group}`, { apiVersion, kind, plural, namespaced });
+      }
+    };
+    await Promise.all(
+      ["", ...groups.map(({ name }) => name)].map((one) => read(one).catch(() => unavailable.push(one))),
+    );
+    return { resources: [...resources.values()], unavailable };
+  }
+
   /** Drops what is cached for a group, and requests in flight too: their answers may be from before the change. */
   forget(group: string): void {
     for (const entries of [this.#cached, this.#inFlight]) {

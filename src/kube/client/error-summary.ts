@@ -29,6 +29,17 @@ function safeReason(reason: Json | undefined): string {
   return typeof reason === "string" && /^[A-Z][A-Za-z]{0,39}$/.test(reason) ? reason : "";
 }
 
+/** The server quotes the whole object before these words, so only what follows them is read. */
+export function unknownFieldsIn(message: string): string[] {
+  const strictAt = message.lastIndexOf("strict decoding error: ");
+  const matches =
+    strictAt >= 0
+      ? message.slice(strictAt).matchAll(/unknown field "([^"\\]{1,200})"/g)
+      : message.matchAll(/ \.([^\s"]{1,200}(?:"[^"]{0,200}"[^\s"]{0,200}){0,5}): field not declared in schema/g);
+  // An apply names a list item by its keys, which are data.
+  return [...matches].map(([, path = ""]) => path.replace(/\[\w+=[^\]]*\]/g, "[*]"));
+}
+
 /** The keys of all the maps in `value`, at any depth. */
 export function keysIn(value: Json | undefined): string[] {
   if (typeof value !== "object" || value === null) return [];

@@ -50,6 +50,7 @@ export const Secret = namespaced<Secret>("v1", "Secret");
 export const Namespace = clusterScoped<KubeObject>("v1", "Namespace");
 
 export const ServiceAccount = namespaced<KubeObject>("v1", "ServiceAccount");
+export const PersistentVolumeClaim = namespaced<KubeObject>("v1", "PersistentVolumeClaim");
 
 export type Deployment = WithTemplate<apps.IDeployment>;
 export const Deployment = namespaced<Deployment>("apps/v1", "Deployment");

@@ -48,6 +48,11 @@ export function groupKind(kind: Kind): string {
   return `${groupOf(kind)}/${kind.kind}`;
 }
 
+/** The same for a kind's name in any case, and for its plural. */
+export function kindStem(name: string): string {
+  return name.toLowerCase().replace(/[iesy]+$/, "");
+}
+
 /** The plural that most CRDs would choose. */
 export function guessResource({ apiVersion, kind }: Kind, namespaced: boolean): Resource {
   const singular = kind.toLowerCase();

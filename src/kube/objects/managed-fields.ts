@@ -49,3 +49,6 @@ function union(left: JsonObject, right: JsonObject): JsonObject {
     }),
   );
 }
+
+/** Where a client-side apply keeps the manifest that it applied last. */
+export const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration";

@@ -16,3 +16,8 @@ export function withStringDataEncoded(secret: JsonObject): JsonObject {
   ]);
   return { ...rest, data: { ...(isJsonObject(secret.data) && secret.data), ...Object.fromEntries(encoded) } };
 }
+
+/** Whether an object's name holds one of these values of Secrets. A very short one counts only as the whole name. */
+export function isMadeFromValue(name: string, values: readonly string[]): boolean {
+  return values.some((value) => (value.length < 4 ? name === value.toLowerCase() : name.includes(value.toLowerCase())));
+}

@@ -21,6 +21,7 @@ export const getStatus = lazy(async () => (await import("./commands/inspect.ts")
 export const getHistory = lazy(async () => (await import("./commands/inspect.ts")).getHistory);
 export const waitForMigration = lazy(async () => (await import("./commands/inspect.ts")).waitForMigration);
 export const intervene = lazy(async () => (await import("./commands/intervene.ts")).intervene);
+export const migrationPlanner = lazy(async () => (await import("./preview/planner.ts")).migrationPlanner);
 export const renderFromCluster = lazy(async () => (await import("./commands/inspect.ts")).renderFromCluster);
 export const renderFromManifests = lazy(async () => (await import("./preview/render.ts")).renderFromManifests);
 

@@ -14,6 +14,7 @@ export const injectProbeAnnotations = { [patchAnnotation]: "{}" };
 
 export const renderPatches = lazy(async () => (await import("./preview/render.ts")).renderPatches);
 export const diffPatches = lazy(async () => (await import("./preview/diff.ts")).diffPatches);
+export const patchPlanner = lazy(async () => (await import("./preview/planner/planner.ts")).patchPlanner);
 export const planRoles = lazy(async () => (await import("./commands/least-roles.ts")).planRoles);
 
 export type { EntryDetail, PatchDetail, TargetDetail } from "./commands/detail.ts";

@@ -22,6 +22,7 @@ export const runTest = lazy(async () => (await import("./preview/offline.ts")).r
 export const explainOperators = lazy(async () => (await import("./preview/offline.ts")).explainOperators);
 export const graphOperators = lazy(async () => (await import("./preview/offline.ts")).graphOperators);
 export const diffOperators = lazy(async () => (await import("./preview/diff.ts")).diffOperators);
+export const pipelinePlanner = lazy(async () => (await import("./preview/planner/planner.ts")).pipelinePlanner);
 export const pruneOrphans = lazy(async () => (await import("./commands/prune.ts")).pruneOrphans);
 export const withViewReader = lazy(async () => (await import("./views/client/reader.ts")).withViewReader);
 export const relayViews = lazy(async () => (await import("./views/client/relay.ts")).relayViews);

@@ -21,6 +21,7 @@ export type { StatusSummary } from "./commands/status.ts";
 
 export const reportStatus = lazy(async () => (await import("./commands/status.ts")).reportStatus);
 export const planRedkeys = lazy(async () => (await import("./preview/plan.ts")).planRedkeys);
+export const redkeyPlanner = lazy(async () => (await import("./preview/planner.ts")).redkeyPlanner);
 export const backUp = lazy(async () => (await import("./commands/backups.ts")).backUp);
 export const listBackups = lazy(async () => (await import("./commands/backups.ts")).listBackups);
 

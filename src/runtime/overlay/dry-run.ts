@@ -165,11 +165,12 @@ function unjudged(view: View, call: WriteCall): (error: unknown) => undefined {
 /** With no server to ask, only a custom object can be defaulted and validated. */
 async function admitted(view: View, call: WriteCall, next: StoredObject, previous?: StoredObject): Promise<JsonObject> {
   const { resource, request } = call;
-  const isCustom = groupOf(resource).includes(".");
+  const { admit } = view.shared;
+  const isCustom = admit !== undefined && groupOf(resource).includes(".");
   const crd =
     isCustom && (await view.get(CustomResourceDefinition, { name: crdNameOf(resource) }).catch(ignoring(403)));
-  if (!crd) return next;
-  const { object, undecided } = await view.shared.admit(crd, next, { previous, isStrict: isStrict(request) });
+  if (!admit || !crd) return next;
+  const { object, undecided } = await admit(crd, next, { previous, isStrict: isStrict(request) });
   for (const rule of undecided)
     view.gaps.add(`Only a server that has the new CRD ${crd.metadata.name} can check ${rule}`);
   return object;

@@ -9,8 +9,7 @@ import type { StoredObject } from "./objects.ts";
 /** The cluster as it is. Each thing is read once, so that all who read it see the same. */
 export class LiveCache {
   readonly client: Client;
-  /** The values of every Secret that has been read or planned, in base64. */
-  readonly secretValues = new Set<string>();
+  readonly #secretValues = new Set<string>();
   readonly #objects = new Map<string, StoredObject | undefined>();
   readonly #answers = new Map<string, Promise<unknown>>();
 
@@ -29,7 +28,7 @@ export class LiveCache {
     const { namespace, name, labelSelector, fieldSelector, metadataOnly = false } = query;
     const key = [resource.apiVersion, resource.kind, namespace, name, labelSelector, fieldSelector, metadataOnly, as];
     return this.once(key, async () => {
-      const items = (await this.#as(as).list(resource, query)) as StoredObject[];
+      const items = (await this.#as(as).list(resource, query, { managedFields: true })) as StoredObject[];
       return metadataOnly ? items : items.map((one) => this.#remember(keyIn(resource, one.metadata), one) ?? one);
     });
   }
@@ -53,7 +52,15 @@ export class LiveCache {
 
   noteSecret(object: StoredObject | undefined): void {
     if (isSecret(object) && isJsonObject(object?.data))
-      for (const value of Object.values(object.data)) this.secretValues.add(String(value));
+      for (const value of Object.values(object.data)) this.#secretValues.add(String(value));
+  }
+
+  /** The values of every Secret that has been read or planned, as text and in base64. The longest comes first. */
+  secretTexts(): string[] {
+    return [...this.#secretValues]
+      .flatMap((value) => [value, Buffer.from(value, "base64").toString().trim()])
+      .filter((value) => value !== "")
+      .sort((left, right) => right.length - left.length);
   }
 
   #remember(key: string, object: StoredObject | undefined): StoredObject | undefined {

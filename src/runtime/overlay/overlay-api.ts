@@ -3,6 +3,8 @@ import { type Json, type JsonObject, parseJson, stringifyJson } from "../../form
 import { parseSelector } from "../../formats/selector.ts";
 import { Discovery } from "../../kube/client/discovery.ts";
 import { ApiError, ignoring, UnavailableError } from "../../kube/errors.ts";
+import { CustomResourceDefinition } from "../../kube/objects/kinds.ts";
+import { groupOf } from "../../kube/objects/object.ts";
 import type { ApiRequest, ApiServer } from "../../kube/transport/api.ts";
 import { authorize } from "./authorize.ts";
 import { withPlannedKinds } from "./custom-kinds.ts";
@@ -38,7 +40,8 @@ export class OverlayApi implements ApiServer {
   async json(request: ApiRequest): Promise<Json> {
     const route = routeOf(request.path);
     const user = request.impersonate?.user;
-    if (route?.plural === "selfsubjectaccessreviews" && user !== undefined) {
+    if (route?.plural === "selfsubjectaccessreviews") {
+      if (user === undefined) return this.#view.shared.live.client.request(request);
       const { spec } = request.body as { spec: { resourceAttributes: Access } };
       return { status: { allowed: (await authorize(this.#view, user, spec.resourceAttributes)).isAllowed } };
     }
@@ -64,7 +67,9 @@ export class OverlayApi implements ApiServer {
   async #answer(request: ApiRequest, route: Route, plural: string): Promise<Json> {
     const view = this.#view;
     const { group, version, namespace, name, subresource } = route;
-    const resource = await this.#discovery.search(group, version, plural).catch((error: unknown) => {
+    const key = ["resource", view.layer.stampOf(groupOf(CustomResourceDefinition)), group, version, plural];
+    const searching = view.shared.live.once(key, () => this.#discovery.search(group, version, plural));
+    const resource = await searching.catch((error: unknown) => {
       if (error instanceof UnavailableError) notFound(request);
       throw error;
     });

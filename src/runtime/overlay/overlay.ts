@@ -5,16 +5,10 @@ import type { Kind } from "../../kube/objects/object.ts";
 import { Schemas } from "../target-writes/schemas.ts";
 import { type Entry, Layer } from "./layer.ts";
 import { LiveCache } from "./live-cache.ts";
-import { hasSameContent, idOf, type StoredObject, withMetadata } from "./objects.ts";
+import { hasSameContent, idOf, withMetadata } from "./objects.ts";
 import { OverlayApi } from "./overlay-api.ts";
 import { schemaIn } from "./patch-in-memory.ts";
 import { type Admit, View } from "./view.ts";
-
-/** All the writes to one object, as one. */
-export interface Written {
-  readonly before: StoredObject | undefined;
-  readonly entry: Entry;
-}
 
 let lastVersion = 0;
 
@@ -26,9 +20,9 @@ export class Overlay extends View {
   readonly client: Client = Client.of(new OverlayApi(this, (entry) => this.#store(entry)));
   /** Called with each entry that is written or put. */
   readonly listeners = new Set<(entry: Entry) => void>();
-  #written = new Map<string, Written>();
+  #written = new Map<string, Entry>();
 
-  static over(client: Client, admit: Admit): Overlay {
+  static over(client: Client, admit?: Admit): Overlay {
     const [live, schemas] = [new LiveCache(client), new Schemas(client)];
     const publishedSchema = ({ apiVersion, kind }: Kind): Promise<KindSchema | undefined> =>
       live.once(["schema", apiVersion, kind], () => schemas.of({ apiVersion, kind }));
@@ -57,7 +51,7 @@ export class Overlay extends View {
   }
 
   /** What its client has written since the last call. */
-  takeWritten(): Written[] {
+  takeWritten(): Entry[] {
     const written = [...this.#written.values()];
     this.#written = new Map();
     return written;
@@ -70,8 +64,7 @@ export class Overlay extends View {
     if (hasSameContent(current, object) && sameJson(current?.metadata.managedFields, object?.metadata.managedFields))
       return { ...next, object: current };
     const entry = { ...next, object: object && withMetadata(object, { resourceVersion: `planned-${++lastVersion}` }) };
-    const earlier = this.#written.get(idOf(resource, ref));
-    this.#written.set(idOf(resource, ref), { before: earlier ? earlier.before : current, entry });
+    this.#written.set(idOf(resource, ref), entry);
     this.put(entry);
     return entry;
   }

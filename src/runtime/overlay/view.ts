@@ -22,7 +22,8 @@ export type Admit = (
 /** What an overlay shares with all that are made from it. */
 export interface Shared {
   readonly live: LiveCache;
-  readonly admit: Admit;
+  /** Absent if no CRD is to be written. */
+  readonly admit: Admit | undefined;
   /** Resolves to `undefined` if the server publishes none. */
   publishedSchema(kind: Kind): Promise<KindSchema | undefined>;
 }

@@ -35,12 +35,17 @@ export function denialSource({ message }: ApiError): string | undefined {
 
 /**
  * As `denialSource`, or "". With `objects`, all that the refuser saw, a policy's own words follow. It may quote those
- * objects, so `*` stands for each word that is found in them, or is no plain word, unless the user's `program` has it.
+ * objects, so it goes through `withoutDataWords`.
  */
 export function denialReason(error: ApiError, objects?: readonly (Json | undefined)[], program = ""): string {
   const refuser = denialSource(error) ?? "";
   if (objects === undefined || !refuser.includes(" denied ")) return refuser;
   const words = error.message.slice(error.message.indexOf(refuser) + refuser.length).replace(/^:/, "");
+  return words.trim() === "" ? refuser : `${refuser}: ${withoutDataWords(words, objects, program)}`;
+}
+
+/** `words` with `*` for each that is found in `objects`, or is no plain word, unless the user's `program` has it. */
+export function withoutDataWords(words: string, objects: readonly (Json | undefined)[], program = ""): string {
   const data = objects.flatMap(textsIn).join("\n").toLowerCase();
   const dataWords = new Set(data.match(/[a-z]+/g));
   const programWords = new Set(program.match(/[\w./-]+/g));
@@ -56,7 +61,7 @@ export function denialReason(error: ApiError, objects?: readonly (Json | undefin
       const [, word = token, stop = ""] = /^["'(]?(.*?)["')]?([.,:;]?)$/.exec(token) ?? [];
       return `${isSafe(word) ? word : "*"}${stop}`;
     });
-  return words.trim() === "" ? refuser : `${refuser}: ${masked.join(" ")}`;
+  return masked.join(" ");
 }
 
 /** Keys and values, and what each would be as base64. */

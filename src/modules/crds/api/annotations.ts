@@ -3,8 +3,6 @@ import type { JsonObject } from "../../../formats/json.ts";
 import { fieldSetOf, leafPathsOf, managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 
-export const lastAppliedAnnotation = "kubectl.kubernetes.io/last-applied-configuration";
-
 /** Lets a change past the guard. Its value is the loss token for an update, and the CRD's UID for a deletion. */
 export const lossAnnotation = "keelson.dev/allow-data-loss";
 

@@ -2,8 +2,8 @@
 import { isJsonObject, type Json, type JsonObject } from "../../../formats/json.ts";
 import { isDnsSubdomain } from "../../../formats/names.ts";
 import { CustomResourceDefinition } from "../../../kube/objects/kinds.ts";
+import { lastAppliedAnnotation } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject, Manifest, Resource } from "../../../kube/objects/object.ts";
-import { lastAppliedAnnotation } from "./annotations.ts";
 import { preservingAll, type Schema, schemaProblem } from "./schema.ts";
 
 export interface Version {

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { lastAppliedAnnotation } from "../api/annotations.ts";
+import { lastAppliedAnnotation } from "../../../kube/objects/managed-fields.ts";
 import { crdWith, version } from "../api/crd.test-support.ts";
 import { mergeWithLive } from "./installer.ts";
 

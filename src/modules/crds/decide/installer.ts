@@ -1,7 +1,6 @@
 /** Finds the tool that installed a live CRD, and merges a file into the CRD as that tool would. */
 import { canonicalJson, isJsonObject, type Json, type JsonObject, sameJson } from "../../../formats/json.ts";
-import { fieldSetOf, managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
-import { lastAppliedAnnotation } from "../api/annotations.ts";
+import { fieldSetOf, lastAppliedAnnotation, managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
 import { asJson, type Crd, hasWebhook, type LiveCrd, manifestOf, webhookAddressOf, webhookOf } from "../api/crd.ts";
 import { helmManager, type Release, releaseMetadataOf, releaseOf } from "../api/helm-ownership.ts";
 import { ownField } from "../api/path.ts";

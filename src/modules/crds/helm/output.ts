@@ -5,6 +5,7 @@ import type { ObjectMeta } from "../../../kube/objects/object.ts";
 import { Crd } from "../api/crd.ts";
 
 export interface RenderedObject {
+  readonly apiVersion?: string;
   readonly kind: string;
   readonly metadata: ObjectMeta;
   /** Such as `app/charts/db/templates/crd.yaml`. Absent if no comment says. */
@@ -65,11 +66,19 @@ export function renderedIn(text: string, documents: readonly Document[]): Render
 
 export function renderedObjectsOf(value: Json): RenderedObject[] {
   if (!isJsonObject(value) || typeof value.kind !== "string") return [];
-  const { kind, items, metadata, spec } = value;
+  const { apiVersion, kind, items, metadata, spec } = value;
   if (kind.endsWith("List") && isList(items)) return items.flatMap(renderedObjectsOf);
   if (!isJsonObject(metadata)) return [];
   const conversion = isJsonObject(spec) ? spec.conversion : undefined;
-  return [{ kind, metadata: metadata as unknown as ObjectMeta, source: undefined, conversion }];
+  return [
+    {
+      apiVersion: String(apiVersion),
+      kind,
+      metadata: metadata as unknown as ObjectMeta,
+      source: undefined,
+      conversion,
+    },
+  ];
 }
 
 /** The comments and separators between a document and the one before it. */

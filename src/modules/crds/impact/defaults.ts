@@ -2,10 +2,9 @@
 
 import { type Step, valueAt } from "../../../formats/field-path.ts";
 import { isJsonObject, type Json, type JsonObject, parseJson, sameJson } from "../../../formats/json.ts";
-import { managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
+import { lastAppliedAnnotation, managedFieldsOf } from "../../../kube/objects/managed-fields.ts";
 import type { KubeObject } from "../../../kube/objects/object.ts";
 import { managersOf } from "../../../runtime/target-writes/field-managers.ts";
-import { lastAppliedAnnotation } from "../api/annotations.ts";
 import type { AffectedObject } from "../api/finding.ts";
 import { each, ownField, type SchemaPath, type ValuePath, valuesAt } from "../api/path.ts";
 import { childOf, childrenOf, empty, mapValuesOf, type Schema, schemaAt } from "../api/schema.ts";

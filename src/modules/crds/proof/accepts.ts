@@ -67,7 +67,7 @@ function hasPlainMetadata(resource: Json): boolean {
 }
 
 /** What a rule on the child has as `oldSelf`. Items have one only in a list with keys. */
-function counterpart(child: Json, step: string | number, parent: Schema, stored: Json = null): Json | undefined {
+export function counterpart(child: Json, step: string | number, parent: Schema, stored: Json = null): Json | undefined {
   if (typeof step === "string") return valueAt(stored, [step]);
   const keys = parent["x-kubernetes-list-map-keys"];
   if (!keys || !isList(stored)) return undefined;

@@ -40,11 +40,7 @@ export function reportAsData(report: Report): object {
 }
 
 export function reportAsText(report: Report): string {
-  const line = (grade: string, one: Unverified & Partial<Finding>): string => {
-    const where = [one.crd, one.version, one.path].filter(Boolean).join(" ");
-    const rule = one.rule === undefined ? "" : ` [${one.rule}]`;
-    return oneLine(`${gradeOf(grade, one).padEnd(5)}  ${where}: ${one.message}${rule}${countOf(one)}`);
-  };
+  const line = (grade: string, one: Unverified): string => `${gradeOf(grade, one).padEnd(5)}  ${describeFinding(one)}`;
   return [
     ...report.findings.flatMap((one) => [
       line(one.severity, one),
@@ -54,6 +50,12 @@ export function reportAsText(report: Report): string {
     ...tokenLines(report),
     totalOf(report),
   ].join("\n");
+}
+
+export function describeFinding(one: Unverified & Partial<Finding>): string {
+  const where = [one.crd, one.version, one.path].filter(Boolean).join(" ");
+  const rule = one.rule === undefined ? "" : ` [${one.rule}]`;
+  return oneLine(`${where}: ${one.message}${rule}${countOf(one)}`);
 }
 
 export function reportAsMarkdown(report: Report): string {
@@ -115,8 +117,8 @@ export function describeAffected({ effect, path, fails = [], within, unlessStore
   return `${subject} ${effects[effect]}${which}`;
 }
 
-function detailLines(finding: Partial<Finding>): string[] {
-  return [...witnessLines(finding), ...objectLines(finding)];
+export function detailLines(finding: Partial<Finding>, limit = maxObjects): string[] {
+  return [...witnessLines(finding), ...objectLines(finding, limit)];
 }
 
 function witnessLines({ rule, witness }: Partial<Finding>): string[] {
@@ -137,10 +139,10 @@ function witnessLines({ rule, witness }: Partial<Finding>): string[] {
   return [`witness: ${shown}${rule === "required-added" ? " as its parent" : ""}`];
 }
 
-function objectLines({ objects = [] }: Partial<Finding>): string[] {
-  const more = objects.length - maxObjects;
+function objectLines({ objects = [] }: Partial<Finding>, limit: number): string[] {
+  const more = objects.length - limit;
   return [
-    ...objects.slice(0, maxObjects).map(describeAffected),
+    ...objects.slice(0, limit).map(describeAffected),
     ...(more > 0 ? [`and ${more} more; -o json lists all`] : []),
   ];
 }

@@ -1,6 +1,6 @@
 /** Turns the API server's errors into `Failure`s whose messages hold no value from an object. */
 import { isJsonObject, type JsonObject } from "../../../formats/json.ts";
-import { keysIn, maskKeys, summarizeError } from "../../../kube/client/error-summary.ts";
+import { keysIn, maskKeys, summarizeError, unknownFieldsIn } from "../../../kube/client/error-summary.ts";
 import { ApiError, NetworkError, UnavailableError } from "../../../kube/errors.ts";
 import { groupOf, type Kind, type Resource } from "../../../kube/objects/object.ts";
 import { isSecret } from "../../../kube/objects/secrets.ts";
@@ -47,17 +47,6 @@ export function failureOf(error: unknown, { user, verb, resource, namespace, pat
   const why = denialReason(error, shown, patch.template);
   const text = `${answer}${fields && ` (${fields})`}${why && `: ${why}`}; keelson patch diff --show-secrets gives its full message`;
   return new Failure("PatchRejected", text, error.message);
-}
-
-/** The server quotes the whole object before these words, so only what follows them is read. */
-function unknownFieldsIn(message: string): string[] {
-  const strictAt = message.lastIndexOf("strict decoding error: ");
-  const matches =
-    strictAt >= 0
-      ? message.slice(strictAt).matchAll(/unknown field "([^"\\]{1,200})"/g)
-      : message.matchAll(/ \.([^\s"]{1,200}(?:"[^"]{0,200}"[^\s"]{0,200}){0,5}): field not declared in schema/g);
-  // An apply names a list item by its keys, which are data.
-  return [...matches].map(([, path = ""]) => path.replace(/\[\w+=[^\]]*\]/g, "[*]"));
 }
 
 export function unknownFieldsFailure(

@@ -19,7 +19,12 @@ export const maxListBytes = 16 * 2 ** 20;
 const sizes = new WeakMap<readonly Unstructured[], number>();
 
 /** Reads from the API server as `user`. No object is cached, so revoking a permission ends access at once. */
-export function clusterReader(operator: Client, schemas: Schemas, user: string, signal?: AbortSignal): ClusterReader {
+export function clusterReader(
+  operator: Client,
+  schemas: Pick<Schemas, "of">,
+  user: string,
+  signal?: AbortSignal,
+): ClusterReader {
   const client = operator.with({ as: user, signal });
   return {
     user,
@@ -85,7 +90,7 @@ export function sizeOf(items: readonly Unstructured[]): number {
   return sizes.get(items) ?? 0;
 }
 
-async function readSchema(schemas: Schemas, kind: Kind): Promise<KindSchema> {
+async function readSchema(schemas: Pick<Schemas, "of">, kind: Kind): Promise<KindSchema> {
   const schema = await schemas.of(kind).catch((error: unknown) => {
     throw error instanceof ApiError ? new Failure("ApiUnavailable", error.message) : connectionFailure(error);
   });

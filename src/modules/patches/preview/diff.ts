@@ -17,25 +17,16 @@ import type { AppliedWrite } from "../act/apply-entries.ts";
 import { type PatchRecords, SecretPatchRecords } from "../act/revert/record-store.ts";
 import { RevertRecorder } from "../act/revert/recorder.ts";
 import { ClusterWriter, type TargetWriter } from "../act/target-writer.ts";
-import { type Entries, type Entry, parseEntries } from "../api/entry.ts";
+import { type Entries, parseEntries } from "../api/entry.ts";
 import { asFailure, Failure } from "../api/failure.ts";
 import { hasRevertPolicy, Patch, revertFinalizer, serviceAccountOf } from "../api/kind.ts";
 import type { Unstructured } from "../api/object.ts";
-import { throwFailure } from "../api/request-failures.ts";
-import {
-  candidateQuery,
-  describeTarget,
-  isCandidate,
-  matchesRef,
-  namedTarget,
-  type TargetRef,
-  targetId,
-  targetRefOf,
-} from "../api/target.ts";
+import { describeTarget, matchesRef, type TargetRef, targetId, targetRefOf } from "../api/target.ts";
 import { type Manifest, requirePatchesIn } from "../commands/manifests.ts";
 import { contentOf } from "../decide/content.ts";
 import { type ClusterReader, clusterReader, readTarget } from "../observe/cluster-reader.ts";
 import { changesOf } from "../plan/predict.ts";
+import { type Candidate, listCandidates } from "./candidates.ts";
 import { previewTarget, type TargetPreview } from "./preview-target.ts";
 
 type Finding =
@@ -53,10 +44,7 @@ interface DiffOptions {
   readonly showSecrets: boolean;
 }
 
-interface Candidate {
-  readonly ref: TargetRef;
-  /** An entry that names this very object, which must therefore exist. */
-  readonly namedBy?: Entry;
+interface RecordedCandidate extends Candidate {
   readonly recorded?: RecordHeader;
 }
 
@@ -95,8 +83,8 @@ async function* findChanges(patch: Patch, client: Client): AsyncGenerator<Findin
     yield failed(new Failure("InvalidSpec", "spec.patches has no entry"));
   for (const [name, failure] of invalid) yield failed(failure.within(`entry ${name}`));
 
-  const candidates = new Map<string, Candidate>();
-  const add = (candidate: Candidate): void => {
+  const candidates = new Map<string, RecordedCandidate>();
+  const add = (candidate: RecordedCandidate): void => {
     const id = targetId(candidate.ref);
     candidates.set(id, { ...candidates.get(id), ...candidate });
   };
@@ -113,7 +101,7 @@ async function* findChanges(patch: Patch, client: Client): AsyncGenerator<Findin
   for (const candidate of candidates.values()) yield* diffTarget(candidate, { valid, invalid, reader, records });
 }
 
-async function* diffTarget(candidate: Candidate, context: DiffContext): AsyncGenerator<Finding> {
+async function* diffTarget(candidate: RecordedCandidate, context: DiffContext): AsyncGenerator<Finding> {
   const { ref, namedBy } = candidate;
   const preview = await retryingConflicts(maxAttempts, () => dryRun(candidate, context)).catch((error: unknown) =>
     hasCode(error, 409)
@@ -134,7 +122,7 @@ async function* diffTarget(candidate: Candidate, context: DiffContext): AsyncGen
 
 /** Resolves to `undefined` if the object does not exist. */
 async function dryRun(
-  { ref, recorded }: Candidate,
+  { ref, recorded }: RecordedCandidate,
   { valid, invalid, reader, records }: DiffContext,
 ): Promise<(TargetPreview & { readonly skipped: readonly string[] }) | undefined> {
   const live = await readTarget(reader, ref);
@@ -157,17 +145,6 @@ async function dryRun(
 
 function failed(failure: Failure): Finding {
   return { type: "failure", failure };
-}
-
-async function listCandidates(entry: Entry, reader: ClusterReader): Promise<Candidate[]> {
-  const resource = await reader.resolve(entry.targets);
-  const namespace = resource.namespaced ? entry.targets.namespace : undefined;
-  const named = namedTarget(entry.targets, resource.namespaced);
-  if (named !== undefined) return [{ ref: named, namedBy: entry }];
-  const found = await reader.client
-    .list(resource, { ...candidateQuery(entry.targets), namespace, metadataOnly: true })
-    .catch(throwFailure({ user: reader.user, verb: "list", resource, namespace }));
-  return found.filter((object) => isCandidate(entry.targets, object)).map((object) => ({ ref: targetRefOf(object) }));
 }
 
 /** The revert records of the Patch that has this name in the cluster now. */

@@ -140,6 +140,11 @@ export function readAnnotations(object: KubeObject): { key: string; annotation: 
   });
 }
 
+/** How many controllers keep the object though it has no row. */
+export function orphanedCount(object: KubeObject | undefined): number {
+  return object === undefined ? 0 : readAnnotations(object).filter(({ annotation }) => annotation.orphaned).length;
+}
+
 export function isCreatedBy(object: KubeObject, key: string): boolean {
   // A substring test first, so that the annotations of most source objects are never parsed.
   const annotation = object.metadata.annotations?.[key]?.includes('"created":true')

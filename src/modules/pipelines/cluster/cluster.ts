@@ -54,7 +54,7 @@ export interface Cluster {
 export interface Connection {
   readonly client: Client;
   readonly informers: { subscribe(source: Source, listener: Listener<KubeObject>): Watch };
-  readonly schemas: Schemas;
+  readonly schemas: Pick<Schemas, "of">;
   /** The namespace of the revert records. A command leaves it out, and searches all namespaces. */
   readonly namespace: string | undefined;
 }

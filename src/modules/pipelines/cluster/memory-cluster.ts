@@ -167,7 +167,8 @@ function selects(source: Source, { metadata: { namespace, name, labels } }: Live
   );
 }
 
-function notify({ source, listener, store }: Watcher, object: LiveObject, initial: boolean): void {
+/** Puts the object into a watcher's store, or takes it out if the watch no longer selects it. */
+export function notify({ source, listener, store }: Watcher, object: LiveObject, initial: boolean): void {
   const { apiVersion, kind, metadata } = object;
   const sent = source.metadataOnly ? { apiVersion, kind, metadata } : object;
   const kept = selects(source, object) ? (source.trim ? source.trim.apply(sent) : sent) : undefined;

@@ -1,6 +1,7 @@
 /** Counts an Operator's rows, which its status does not give, by running its pipelines over the live objects. */
 import { setImmediate as nextTurn } from "node:timers/promises";
 import type { Client } from "../../../kube/client/client.ts";
+import { Overlay } from "../../../runtime/overlay/overlay.ts";
 import type { Operator } from "../api/kind.ts";
 import { DryRunCluster } from "../cluster/dry-run-cluster.ts";
 import type { ControllerLifecycle } from "../controller/batch-host/controller-lifecycle.ts";
@@ -20,7 +21,7 @@ export async function withRows<T>(
   objects: number,
   use: (controllers: readonly ControllerLifecycle[]) => T,
 ): Promise<T> {
-  const cluster = new DryRunCluster(client);
+  const cluster = new DryRunCluster(Overlay.over(client));
   // The caller needs no right to write, since nothing is written.
   const asCaller = { ...cluster.as(undefined), missingRules: async () => [] };
   const tooMany = { is: "stopped", message: `the Operator has over ${maxObjects} objects` } as const;

@@ -21,7 +21,7 @@ const nothing = (): void => undefined;
 export class Simulation {
   host: Host;
   protected views = new Views();
-  readonly #operators: readonly SimulatedOperator[];
+  readonly #operators: Map<string, SimulatedOperator>;
   readonly #options: SimulationOptions;
   readonly #queue = new Set<string>();
   readonly #timers = new Set<{ readonly atMs: number; readonly call: () => void }>();
@@ -29,7 +29,7 @@ export class Simulation {
   #seed = 1;
 
   constructor(operators: readonly SimulatedOperator[], options: SimulationOptions) {
-    this.#operators = operators;
+    this.#operators = new Map(operators.map((one) => [one.name, one]));
     this.#options = options;
     this.#nowMs = options.startMs;
     this.host = this.#newHost();
@@ -41,6 +41,21 @@ export class Simulation {
       this.host.batches.isIdle &&
       !this.host.controllers.some(({ isCompiling }) => isCompiling)
     );
+  }
+
+  get operatorNames(): string[] {
+    return [...this.#operators.keys()];
+  }
+
+  /** Adds or edits an Operator. */
+  set(operator: SimulatedOperator): void {
+    this.#operators.set(operator.name, operator);
+    this.host.set(definitionOf(operator));
+  }
+
+  remove(name: string): void {
+    this.#operators.delete(name);
+    this.host.remove(name);
   }
 
   /** Views, and all else in memory, are lost. `meanwhile` changes objects while nothing runs. */
@@ -120,16 +135,18 @@ export class Simulation {
       }),
       enqueue: (key) => this.#queue.add(key),
     });
-    for (const operator of this.#operators) {
-      // Retract at once: no time passes between steps, so a delayed retraction would never be seen.
-      const atOnce = <T>(target: T): T => target && { ...target, retractDelay: "0" };
-      const controllers = operator.controllers.map((one) => ({
-        ...one,
-        target: atOnce(one.target),
-        targets: one.targets?.map(atOnce),
-      }));
-      host.set({ ...operator, controllers, onChange: nothing, recordEvent: nothing });
-    }
+    for (const operator of this.#operators.values()) host.set(definitionOf(operator));
     return host;
   }
+}
+
+function definitionOf(operator: SimulatedOperator): OperatorDefinition {
+  // Retract at once: no time passes between steps, so a delayed retraction would never be seen.
+  const atOnce = <T>(target: T): T => target && { ...target, retractDelay: "0" };
+  const controllers = operator.controllers.map((one) => ({
+    ...one,
+    target: atOnce(one.target),
+    targets: one.targets?.map(atOnce),
+  }));
+  return { ...operator, controllers, onChange: nothing, recordEvent: nothing };
 }

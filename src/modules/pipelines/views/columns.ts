@@ -1,11 +1,11 @@
 import { isJsonObject, isList, type Json, type JsonObject, mapAt, stringifyJson } from "../../../formats/json.ts";
 import { headBytes } from "../../../formats/text.ts";
+import { lastAppliedAnnotation } from "../../../kube/objects/managed-fields.ts";
 
 export const columnNames = ["Namespace", "Name", "Conditions", "Labels", "Annotations"] as const;
 
 const maxCellBytes = 200;
 /** Left out of the table, because it repeats the whole object. */
-const lastApplied = "kubectl.kubernetes.io/last-applied-configuration";
 
 /** An object's row in a table. Views have no schema, so any field may have any shape. */
 export function cellsOf(object: JsonObject): string[] {
@@ -17,7 +17,7 @@ export function cellsOf(object: JsonObject): string[] {
     textOf(metadata.name),
     pairs(states.map((condition) => [textOf(condition.type), condition.status])),
     pairs(Object.entries(mapAt(metadata, "labels"))),
-    pairs(Object.entries(mapAt(metadata, "annotations")).filter(([key]) => key !== lastApplied)),
+    pairs(Object.entries(mapAt(metadata, "annotations")).filter(([key]) => key !== lastAppliedAnnotation)),
   ];
 }
 

@@ -25,12 +25,22 @@ export async function readPreviewInput(
   manifest: Redkey,
   given: readonly string[],
 ): Promise<PreviewInput> {
-  const { namespace, name } = manifest.metadata;
   const live = await client.get(Redkey, manifest.metadata);
   const options = { dryRun: true, strict: true };
-  const { spec, ...checked } = await (live
+  const checked = await (live
     ? client.update(Redkey, { ...live, spec: manifest.spec }, options)
     : client.create(Redkey, { ...manifest, status: undefined }, options));
+  return previewInputOf(client, checked, live, given);
+}
+
+/** `checked` is the Redkey as the server would store it, and `live` as it is today. */
+export async function previewInputOf(
+  client: Client,
+  { spec, ...checked }: Redkey,
+  live: Redkey | undefined,
+  given: readonly string[],
+): Promise<PreviewInput> {
+  const { namespace, name } = checked.metadata;
   if (spec === undefined) throw new Error(`Redkey ${name} has no spec`);
   const redkey = { ...checked, spec, status: live?.status ?? { phase: "", nodes: {}, closedByDefault: true } };
   const own = { namespace, labelSelector: { matchLabels: baseLabels(name) } };
@@ -63,8 +73,12 @@ export async function readPreviewInput(
   };
 }
 
+export function secretNamesOf({ auth, users = [], tls }: PreviewInput["redkey"]["spec"]): (string | undefined)[] {
+  return [auth?.secret, tls?.secretName, ...users.map(({ passwordSecret }) => passwordSecret)];
+}
+
 /** A Secret that is given with the manifest, or that the user may not read, is assumed to be valid. */
-async function secretProblemOf(
+export async function secretProblemOf(
   client: Client,
   { metadata, spec }: PreviewInput["redkey"],
   given: readonly string[],

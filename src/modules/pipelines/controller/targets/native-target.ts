@@ -1,11 +1,11 @@
 import type { FoundResource } from "../../../../kube/client/discovery.ts";
-import { type KubeObject, refOf } from "../../../../kube/objects/object.ts";
+import { type KubeObject, type ObjectRef, refOf } from "../../../../kube/objects/object.ts";
 import { done, type ReconcileResult } from "../../../../runtime/queue/result.ts";
 import type { Priority } from "../../../../runtime/queue/work-queue.ts";
 import type { NotReadyReason } from "../../api/not-ready.ts";
 import { metadataProblem } from "../../decide/fields/ownership-metadata.ts";
 import { locate } from "../../decide/rows/locate.ts";
-import { type BatchCause, RowTable } from "../../decide/rows/row-table.ts";
+import { type BatchCause, RowTable, sourcesOf } from "../../decide/rows/row-table.ts";
 import { secretValuesOf } from "../../decide/rows/secret-data.ts";
 import type { FieldPath, RowChange } from "../../engine/engine.ts";
 import { TargetWatch } from "../../observe/target-watch.ts";
@@ -118,6 +118,12 @@ export class NativeTarget {
       ...[...this.#table.errors.values()].map((message): NotReadyReason => ({ is: "failing", message })),
       ...this.#reconciler.failures.values(),
     ];
+  }
+
+  /** Each object that has rows, with the objects that those come from. */
+  *origins(): Iterable<[ObjectRef, KubeObject[]]> {
+    for (const desired of this.#table.objects.values())
+      yield [desired.ref, [...this.#options.originObjects(sourcesOf(desired))].map(({ stored }) => stored)];
   }
 
   /** Whether a change to a source object is our own write to it. */
