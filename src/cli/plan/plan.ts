@@ -13,7 +13,7 @@ import { connected } from "../common/connected.ts";
 import { type Format, printData, printText } from "../common/print.ts";
 import type { InputFlags } from "./flags.ts";
 import { type Change, readChange } from "./input.ts";
-import { findInstalls, type Installs, plannersFor } from "./planners.ts";
+import { plannersFor } from "./planners.ts";
 import { planAsMarkdown, printPlan } from "./print.ts";
 
 export { readChange };
@@ -34,8 +34,8 @@ export async function plan(flags: Flags): Promise<void> {
   process.exitCode = exitCodes[found.verdict];
 }
 
-/** `namespace` is for the manifests that name none. Without `installs`, they are looked for in the cluster. */
-export async function planOf(client: Client, namespace: string, change: Change, installs?: Installs): Promise<Plan> {
+/** `namespace` is for the manifests that name none. */
+export async function planOf(client: Client, namespace: string, change: Change): Promise<Plan> {
   const { sources, manifests, base, release } = change;
   const ledger = new Ledger(Overlay.over(client, admitObject));
   const { live, gone } = await applyManifests(ledger, { manifests, base: base ?? [], namespace });
@@ -47,6 +47,6 @@ export async function planOf(client: Client, namespace: string, change: Change, 
       namespace,
       "by Helm",
     );
-  const planners = await plannersFor(installs ?? (await findInstalls(ledger)));
+  const planners = await plannersFor(ledger);
   return reportOf(ledger, await followThrough(ledger, planners));
 }

@@ -1,5 +1,8 @@
 /** Gives each module's planner the settings of the installs of Keelson that would act on a change. */
-import { Deployment } from "../../kube/objects/kinds.ts";
+import type { Query } from "../../kube/client/paths.ts";
+import { ignoring } from "../../kube/errors.ts";
+import { Deployment, StatefulSet } from "../../kube/objects/kinds.ts";
+import type { Kind } from "../../kube/objects/object.ts";
 import { crdPlanner } from "../../modules/crds/commands.ts";
 import { migrationPlanner } from "../../modules/migrations/commands.ts";
 import { patchPlanner } from "../../modules/patches/commands.ts";
@@ -11,14 +14,13 @@ import { volumePlanner } from "../../runtime/plan/kubernetes/volumes.ts";
 import { workloadPlanner } from "../../runtime/plan/kubernetes/workloads.ts";
 import type { Finding, Ledger } from "../../runtime/plan/ledger.ts";
 import type { Planner } from "../../runtime/plan/planner.ts";
-import { type Install, installIn } from "../doctor/checks/install.ts";
+import { type Install, installIn, serves } from "../doctor/checks/install.ts";
 import { defaultModules, gateModeOf, type ModuleName } from "../run/options.ts";
 
 /** An install, or what stands for one that is not known. */
-export type KnownInstall = Pick<Install, "modules" | "scope" | "flags"> &
-  Partial<Pick<Install, "namespace" | "deployment">>;
+type KnownInstall = Pick<Install, "modules" | "scope" | "flags"> & Partial<Pick<Install, "namespace" | "deployment">>;
 
-export interface Installs {
+interface Installs {
   readonly installs: readonly KnownInstall[];
   /** Says so, if `installs` has only a stand-in. */
   readonly assumption?: Finding;
@@ -27,22 +29,25 @@ export interface Installs {
 const standIn: KnownInstall = { modules: defaultModules, scope: "all" };
 
 /** The installs that run once the manifests are applied. */
-export async function findInstalls(ledger: Ledger): Promise<Installs> {
-  const labelSelector = { matchLabels: { "app.kubernetes.io/name": "keelson" } };
+async function findInstalls(ledger: Ledger): Promise<Installs> {
   const fork = ledger.overlay.fork();
-  const deployments = await fork.client.list(Deployment, { labelSelector }).catch((error: unknown) => {
-    if (!fork.isBlind) throw error;
-  });
-  const found = (deployments ?? []).flatMap((one) => installIn(one) ?? []);
+  const list = (query: Query): Promise<Install[] | undefined> =>
+    fork.client.list(Deployment, query).then((all) => all.flatMap((one) => installIn(one) ?? []), ignoring(403));
+  const labelled = await list({ labelSelector: { matchLabels: { "app.kubernetes.io/name": "keelson" } } });
+  const [found, forbidden] = [new Map(labelled?.map((one) => [one.key, one])), [...fork.gaps]];
+  // Another chart may start Keelson, without its labels, for the workloads of its own namespace.
+  for (const namespace of new Set(
+    ledger.changesOf(Deployment, StatefulSet as Kind).map(({ last }) => last.entry.ref.namespace),
+  ))
+    if (!labelled?.some((one) => serves(one, "migrations", namespace)))
+      for (const one of (await list({ namespace })) ?? []) found.set(one.key, one);
   const willRun = ({ deployment }: Install): boolean =>
     ledger.writesTo(idOfObject(deployment)).length > 0
       ? deployment.spec.replicas !== 0
       : Boolean(deployment.status?.availableReplicas);
-  const installs = found.filter(willRun);
+  const installs = [...found.values()].filter(willRun);
   const unknown =
-    deployments === undefined
-      ? [...fork.gaps]
-      : installs.flatMap(({ key, problem }) => (problem ? `${key}: ${problem}` : []));
+    labelled === undefined ? forbidden : installs.flatMap(({ key, problem }) => (problem ? `${key}: ${problem}` : []));
   if (unknown.length > 0) {
     const summary = "Keelson's own settings are unknown, so this plan assumes the defaults";
     return {
@@ -55,7 +60,8 @@ export async function findInstalls(ledger: Ledger): Promise<Installs> {
   return { installs: [standIn], assumption: { severity: "Attention", reason: "NotRunning", summary } };
 }
 
-export async function plannersFor({ installs, assumption }: Installs): Promise<Planner[]> {
+export async function plannersFor(ledger: Ledger): Promise<Planner[]> {
+  const { installs, assumption } = await findInstalls(ledger);
   const running = (module: ModuleName): (KnownInstall & { namespace: string | undefined })[] =>
     installs.flatMap((one) =>
       one.modules.includes(module) ? { ...one, namespace: one.flags?.namespace ?? one.namespace } : [],
