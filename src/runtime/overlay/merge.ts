@@ -32,7 +32,7 @@ export function mergedThreeWay(
   const builtIn = schema?.custom === false ? schema : undefined;
   const dropped = previous
     ? changesBetween(asStored(previous), wanted, builtIn?.root).flatMap(({ path, before, after }) =>
-        after === undefined && before !== null ? [topmostMissing(wanted, path)] : [],
+        after === undefined && before !== null && !isMetadataMap(path) ? [topmostMissing(wanted, path)] : [],
       )
     : droppedBy(object, wanted, manager, "Update", () => true);
   const kept = without(object, dropped);
@@ -43,6 +43,11 @@ export function mergedThreeWay(
 
 export function asStored(object: JsonObject): JsonObject {
   return isSecret(object) ? withStringDataEncoded(object) : object;
+}
+
+/** kubectl records `annotations: {}` for a manifest that has none. */
+function isMetadataMap([top, key, ...rest]: Path): boolean {
+  return top === "metadata" && (key === "annotations" || key === "labels") && rest.length === 0;
 }
 
 /** kubectl removes a map that has gone as a whole. It always writes to the annotations, so those never go as one. */

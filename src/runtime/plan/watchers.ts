@@ -81,13 +81,13 @@ export function fedBySecrets(watchers: readonly Watcher[]): Watcher[] {
 /** Reports each watcher that reads what only Kubernetes' controllers can tell: the objects they make, or a status. */
 export function unforeseeableAnswers({ unforeseen, writes }: Ledger, watchers: readonly Watcher[]): Finding[] {
   const found = new Map<string, Finding>();
-  for (const { object: by, reads, writes: written, text } of watchers) {
+  for (const { object: by, reads, text } of watchers) {
     const report = (cause: Write, what: string): void => {
       const summary = `${titleOf(by)} may answer ${what}, which a plan cannot foresee`;
       found.set(`${titleOf(by)} ${cause.id}`, { severity: "Unverified", reason: "Unforeseeable", summary, by, cause });
     };
     for (const one of unforeseen)
-      if ([...reads, ...written].some((selection) => mayHave(selection, one)))
+      if (reads.some((selection) => mayHave(selection, one)))
         report(one.cause, `the ${one.kind} objects that come or go`);
     for (const write of /\.status\b/.test(text) ? writes : [])
       if (changesStatus(write) && touches(reads, write)) report(write, "its next status");

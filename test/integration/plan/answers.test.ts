@@ -76,7 +76,7 @@ describe.concurrent("keelson plan, with Patches and pipelines", () => {
   });
 
   test("a field that a Patch would at once overwrite is named, with the migration that may start meanwhile", async (t) => {
-    const web = (image) => deployment("web", { image, migration: { enabled: "true" } });
+    const web = (image) => deployment("web", { image, migration: { enabled: "true", args: '["migrate"]' } });
     const [f] = await running(t, (ns) => [
       configMap("pin", { image: "app:1" }),
       web("app:1"),
@@ -94,7 +94,7 @@ describe.concurrent("keelson plan, with Patches and pipelines", () => {
   test("a Patch gives back what it no longer selects, and all when it is deleted, only if it reverts", async (t) => {
     const target = (name, role = "chosen") => configMap(name, { x: "own" }, { role });
     const chosen = (ns) => ref(ns, "ConfigMap", undefined, { labelSelector: { matchLabels: { role: "chosen" } } });
-    const reverting = (ns) => patch("reverts", chosen(ns), "data: {y: patched}", [], { deletionPolicy: "Revert" });
+    const reverting = (ns) => patch("reverts", chosen(ns), "data: {z: patched}", [], { deletionPolicy: "Revert" });
     const retaining = (ns) => patch("retains", chosen(ns), labelling("shop"));
     const [f, ns] = await running(t, (ns) => [target("a"), target("b"), reverting(ns), retaining(ns)]);
 
@@ -104,7 +104,7 @@ describe.concurrent("keelson plan, with Patches and pipelines", () => {
 
     expect([outline(deselected), detailsOf(deselected, "GivenBack")]).toEqual([
       ["Changed ConfigMap a", "  GivenBack ConfigMap a"],
-      ["- data.y"],
+      ["- data.z"],
     ]);
     expect(outline(deleted)).toEqual([
       ...["Deleted Patch retains", "  Retained Patch retains"],

@@ -29,7 +29,7 @@ const claim = (name, more = {}) =>
 
 describe.concurrent("keelson plan, for any manifests", () => {
   test.for([["--server-side=false"], ["--server-side"], ["--server-side", "--field-manager=argocd-controller"]])(
-    "after kubectl apply %s %s, it tells new, changed and unchanged objects and removed fields apart",
+    "after kubectl apply with %j, it tells new, changed and unchanged objects and removed fields apart",
     async (flags, t) => {
       const f = await PlanFixture.create(t);
       const ports = [{ containerPort: 80 }];
@@ -47,8 +47,8 @@ describe.concurrent("keelson plan, for any manifests", () => {
       expect(detailsOf(plan, "Changed")).toEqual([
         "~ data.a",
         "- data.b",
-        "- spec.template.spec.containers[name=app].env[name=A]",
         "~ spec.template.spec.containers[name=app].image: app:1 → app:2",
+        "- spec.template.spec.containers[name=app].env[name=A]",
       ]);
       expect(plan).toMatchObject({ verdict: "Safe", summary: "1 to create, 2 to change, 2 unchanged" });
     },
@@ -87,10 +87,10 @@ describe.concurrent("keelson plan, for any manifests", () => {
 
   test("a field that another manager owns is refused where the tool does not force", async (t) => {
     const f = await PlanFixture.create(t);
-    await f.apply([configMap("shared", { a: "1" })], "--server-side");
+    await f.apply([configMap("shared", { a: "1", b: "1" })], "--server-side");
     await kubectl(["patch", "configmap", "shared", "-n", f.namespace, "-p", '{"data":{"a":"2"}}']);
 
-    const plan = await f.plan([configMap("shared", { a: "1" })]);
+    const plan = await f.plan([configMap("shared", { a: "1", b: "1" })]);
 
     expect(outline(plan)).toEqual(["Refused ConfigMap shared", "Changed ConfigMap shared"]);
     expect(detailsOf(plan, "Refused")).toEqual(['data.a: conflict with "kubectl-patch"']);

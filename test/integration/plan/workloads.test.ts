@@ -73,12 +73,12 @@ describe.concurrent("keelson plan, for workloads", () => {
     ["a misspelt opt-in", { enabeld: "true" }, /did you mean/],
     [
       "a wait for a workload that does not exist",
-      { enabled: "true", "wait-for": "deployment/absent" },
+      { enabled: "true", image: "tool:1", "wait-for": "deployment/absent" },
       /does not exist/,
     ],
     [
       "a Job that the server would refuse",
-      { enabled: "true", "volume-mounts": '[{"name": "none", "mountPath": "/x"}]' },
+      { enabled: "true", image: "tool:1", "volume-mounts": '[{"name": "none", "mountPath": "/x"}]' },
       /volumeMounts|none/,
     ],
   ])("%s is refused", async ([, migration, message], t) => {
