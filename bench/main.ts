@@ -13,6 +13,7 @@ import { compareWithBareLoop } from "./comparisons/latency.ts";
 import { compareWithOpenfga } from "./comparisons/migrations.ts";
 import { compareWithPatchOperator } from "./comparisons/patches.ts";
 import { compareWithDcontroller } from "./comparisons/pipelines.ts";
+import { compareWithKubectlDiff } from "./comparisons/plan.ts";
 import { peerNames, type Settings } from "./harness/settings.ts";
 import { crdCheck, crdDiff } from "./modules/crds.ts";
 import { gateWebhook } from "./modules/migration-gate.ts";
@@ -45,6 +46,7 @@ const benchmarks = new Map<string, (settings: Settings) => unknown>([
   ["upgrades", upgrades],
   ["switchover", switchover],
   ["backups", backups],
+  ["plan", compareWithKubectlDiff],
   ["crd-check", crdCheck],
   ["crd-diff", crdDiff],
 ]);

@@ -15,19 +15,13 @@ import { inRepository } from "../../tools/common/paths.ts";
 import { attempt, run } from "../../tools/common/shell.ts";
 import { packages } from "../../tools/pinned-programs/catalog.ts";
 import { program } from "../../tools/pinned-programs/install.ts";
-import { median, report } from "../harness/report.ts";
+import { median, report, seconds } from "../harness/report.ts";
 import type { Settings } from "../harness/settings.ts";
 
 const count = 50_000;
 const rounds = 3;
 const printPeakRss =
   'data:text/javascript,process.on("exit", () => console.error("peak", process.resourceUsage().maxRSS))';
-
-async function seconds(work: () => unknown): Promise<number> {
-  const startMs = performance.now();
-  await work();
-  return (performance.now() - startMs) / 1000;
-}
 
 /** Times `crd check` for the removal of a field that one object in a thousand uses, against `kubectl get`. */
 export async function crdCheck({ signal }: Settings): Promise<void> {

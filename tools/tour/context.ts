@@ -17,8 +17,10 @@ export interface TourContext {
   helm(args: readonly string[], hiddenArgs?: readonly string[]): Promise<void>;
   /** Prints the command and its output. */
   kubectl(args: readonly string[]): Promise<string>;
-  /** The same for the command line, whose exit code 1 is a finding and not a failure. */
+  /** The same for the command line, whose exit codes 1 and 3 are findings and not failures. */
   keelson(args: readonly string[]): Promise<string>;
+  /** Pipes `helm template` with these arguments into `keelson plan`. */
+  plan(args: readonly string[], hiddenArgs: readonly string[]): Promise<string>;
 }
 
 export interface TourStep {
@@ -42,9 +44,16 @@ export function echoingCommands(
   { helm, kubectl }: { helm: Command; kubectl: Command },
   namespace: string,
   kubeconfig: string,
-): Pick<TourContext, "helm" | "kubectl" | "keelson"> {
+): Pick<TourContext, "helm" | "kubectl" | "keelson" | "plan"> {
   const show = (words: readonly string[]): void => {
     console.log(`   ${styled(36, `$ ${words.map((word) => (/[\s*{]/.test(word) ? `'${word}'` : word)).join(" ")}`)}`);
+  };
+  const keelson = async (args: readonly string[], input?: string): Promise<string> => {
+    const options = { cwd: inRepository("."), env: { KUBECONFIG: kubeconfig }, input };
+    const { code, stdout, stderr } = await attempt(process.execPath, [inRepository("dist/main.js"), ...args], options);
+    if (![0, 1, 3].includes(code)) throw new Error(`keelson ${args.join(" ")} failed: ${stderr.trim()}`);
+    say(stdout);
+    return stdout;
   };
   return {
     helm: async (args, hiddenArgs = []): Promise<void> => {
@@ -58,17 +67,14 @@ export function echoingCommands(
       say(output);
       return output;
     },
-    keelson: async (args): Promise<string> => {
+    keelson: (args): Promise<string> => {
       show(["keelson", ...args]);
-      const options = { cwd: inRepository("."), env: { KUBECONFIG: kubeconfig } };
-      const { code, stdout, stderr } = await attempt(
-        process.execPath,
-        [inRepository("dist/main.js"), ...args],
-        options,
-      );
-      if (code !== 0 && code !== 1) throw new Error(`keelson ${args.join(" ")} failed: ${stderr.trim()}`);
-      say(stdout);
-      return stdout;
+      return keelson(args);
+    },
+    plan: async (args, hiddenArgs): Promise<string> => {
+      show(["helm", "template", ...args, "|", "keelson", "plan", "-f", "-"]);
+      const rendered = await helm(["template", "--namespace", namespace, ...args, ...hiddenArgs]);
+      return keelson(["plan", "--namespace", namespace, "-f", "-"], rendered);
     },
   };
 }

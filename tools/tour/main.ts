@@ -93,6 +93,9 @@ await script(async (signal) => {
       await cluster.keep();
       isPersistent = true;
       console.log(`\n${await usageInstructions(cluster, signal)}`);
+      console.log(
+        `\nTo see it all in your browser, then run:\n  node ${inRepository("dist/main.js")} ui -n ${namespace}`,
+      );
     }
   } finally {
     if (!isPersistent) heading("Cleaning up");

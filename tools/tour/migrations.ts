@@ -38,8 +38,9 @@ export const migrationSteps: readonly TourStep[] = [
     },
   },
   {
-    title: "Upgrade it to a version with a new column",
+    title: "Plan an upgrade to a version with a new column, and then make it",
     async run(tour: TourContext): Promise<void> {
+      await tour.plan(["notes", chart, "--set", "image.tag=2"], notesValues(tour.images));
       const upgrade = tour.helm(
         ["upgrade", "notes", chart, "--set", "image.tag=2", "--wait"],
         notesValues(tour.images),
@@ -86,8 +87,9 @@ export const migrationSteps: readonly TourStep[] = [
 
 /** For a cluster that cannot run pods. */
 export const migrationPreview: TourStep = {
-  title: "Install an app, and see the Job that Keelson would make for it",
+  title: "Plan and install an app, and see the Job that Keelson would make for it",
   async run(tour: TourContext): Promise<void> {
+    await tour.plan(["notes", chart], notesValues(tour.images));
     await tour.helm(["install", "notes", chart], notesValues(tour.images));
     say("It starts once the database is available, which here it never is.");
     await tour.keelson(["migration", "render", "deployment/notes"]);

@@ -33,6 +33,9 @@ test("the tour shows a migration and a failure, keeps its cluster if asked, and 
       /\+ metadata.labels\["example.com\/team"\]: platform.*InSync.*put it back.*label is gone.*1 of 2.*1 of 1.*cache-3.*get greeting\s+still-here/s,
     );
     expect(output).toMatch(/default\/orders: spec.backupSchedule is pruned.*orders +0 3 \* \* \*/s);
+    expect(output).toMatch(
+      /keelson plan -f -.*runs a migration to 2.*Held until it succeeds: its own new pods, deployment\/notes-worker.*Safe: .*helm upgrade notes.*in your browser.* ui -n default/s,
+    );
     expect(await run("sh", ["-c", `${exports}; kubectl get deployments`])).toContain("notes");
 
     expect(await npm("start", "--", "--kubeconfig", kubeconfig, "--image", defaultImage)).toMatch(
@@ -45,7 +48,7 @@ test("the tour shows a migration and a failure, keeps its cluster if asked, and 
 
 test("without a node, the tour says which steps it left out and why", async () => {
   expect(await npm("start", "--", "--level=control-plane")).toMatch(
-    /has no node.*notes-migrate.*label is gone.*keelson pipeline test.*Left out, because they need pods.*new column/s,
+    /has no node.*runs a migration to 1.*notes-migrate.*label is gone.*keelson pipeline test.*Left out, because they need pods.*new column/s,
   );
 });
 

@@ -5,7 +5,7 @@ import { inParallel } from "../../../kube/async/parallel.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { ApiError, hasCause, hasCode, UnavailableError } from "../../../kube/errors.ts";
 import { groupKind } from "../../../kube/objects/known-kinds.ts";
-import { mergedThreeWay } from "../../overlay/merge.ts";
+import { asStored, mergedThreeWay } from "../../overlay/merge.ts";
 import { comparable, idOf, type StoredObject, withMetadata } from "../../overlay/objects.ts";
 import type { Overlay } from "../../overlay/overlay.ts";
 import { addNamespaceContents } from "../kubernetes/namespaces.ts";
@@ -35,6 +35,8 @@ const concurrency = 32;
 const maxAttempts = 5;
 
 export async function applyManifests(ledger: Ledger, { manifests, base, namespace }: ManifestSet): Promise<Applied> {
+  for (const { object } of [...manifests, ...base])
+    ledger.overlay.shared.live.noteSecret(asStored(object) as StoredObject);
   const old = new Map<string, Manifest>();
   for (const manifest of base) {
     const place = await placeOfOld(ledger.overlay, manifest.object, namespace);

@@ -42,5 +42,8 @@ export function describeRefusal(error: ApiError, objects: readonly (Json | undef
 
 function valuesIn(value: Json | undefined): Json[] {
   if (typeof value !== "object" || value === null) return value === undefined ? [] : [value];
-  return Object.entries(value).flatMap(([key, child]) => (skippedKeys.includes(key) ? [] : valuesIn(child)));
+  return Object.entries(value).flatMap(([key, child]) => {
+    if (key === "data" || key === "stringData") return Object.values(child ?? {}).flatMap(valuesIn);
+    return skippedKeys.includes(key) ? [] : valuesIn(child);
+  });
 }
