@@ -51,7 +51,7 @@ export function echoingCommands(
   const keelson = async (args: readonly string[], input?: string): Promise<string> => {
     const options = { cwd: inRepository("."), env: { KUBECONFIG: kubeconfig }, input };
     const { code, stdout, stderr } = await attempt(process.execPath, [inRepository("dist/main.js"), ...args], options);
-    if (![0, 1, 3].includes(code)) throw new Error(`keelson ${args.join(" ")} failed: ${stderr.trim()}`);
+    if (code === null || code === 2) throw new Error(`keelson ${args.join(" ")} failed: ${stderr.trim()}`);
     say(stdout);
     return stdout;
   };

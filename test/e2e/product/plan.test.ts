@@ -85,11 +85,11 @@ test(`${releases} random releases do what their plans say, and nothing else`, {
         .map(pick),
       ...(release % 2 ? [slow[(release >> 1) % slow.length]] : []),
     ];
-    const next = edits.reduce((state, edit) => ({ ...state, ...edit(state, pick) }), shop);
+    const next = Object.assign({ ...shop }, ...edits.map((edit) => edit(shop, pick)));
     const [old, wanted] = [manifestsOf(shop, ns), manifestsOf(next, ns)];
     await writeFile(join(folder, "old.yaml"), asYaml(old));
     await cache.cli(0, "-c", "set", "precious", "kept");
-    const [owners, pods, jobsSoFar] = [await cache.owners(), await cache.uids(), jobs.changes.length];
+    const [owners, pods, jobsSoFar] = [await slotOwners(cache), await cache.uids(), jobs.changes.length];
 
     const { code, stdout, stderr } = await cli(
       ["plan", "-n", ns, "-f", "-", "--base", join(folder, "old.yaml"), "-o=json"],
@@ -129,7 +129,7 @@ test(`${releases} random releases do what their plans say, and nothing else`, {
       .flatMap(({ details }) => details)
       .join("\n");
     const counted = (pattern) => Number(pattern.exec(steps)?.[1] ?? 0);
-    const [ownersNow, podsNow] = [await cache.owners(), await cache.uids()];
+    const [ownersNow, podsNow] = [await slotOwners(cache), await cache.uids()];
     const replaced = counted(/replace (\d+) pod/);
     expect(podsNow.length - pods.length, context).toBe(counted(/add (\d+) pod/) - counted(/remove (\d+) pod/));
     expect(
@@ -160,6 +160,15 @@ test(`${releases} random releases do what their plans say, and nothing else`, {
   );
   expect((await cli(["plan", "-n", ns, "-f", "-"], asYaml(manifestsOf(shop, ns)))).stdout).toMatch(/^Safe: No changes/);
 });
+
+/** For each slot, the ID of its server. */
+async function slotOwners(cache) {
+  const owners = [];
+  for (const [id, ...fields] of (await cache.cli(0, "cluster", "nodes")).split("\n").map((line) => line.split(" ")))
+    for (const [first, last = first] of fields.slice(7).map((range) => range.split("-").map(Number)))
+      for (let slot = first; slot <= last; slot += 1) owners[slot] = id;
+  return owners;
+}
 
 /** What has really come, gone and changed. */
 function differences(before, after) {
