@@ -22,10 +22,13 @@ export async function readChange({ filename = [], kustomize = [], base, release 
   if (inputs.length === 0) throw new Error("give the manifests with -f or -k");
   if ([...inputs, ...(base ?? [])].filter((input) => input === "-").length > 1)
     throw new Error("standard input can be given only once");
-  const sources = [...(await read(filename)), ...(await read(kustomize))];
-  const plain = sources.length > 0 && kustomize.length > 0 && !sources.some(({ from }) => from === "kustomization");
-  if (plain)
-    throw new Error(`${kustomize.map(nameOf).join(", ")} has no kustomization.yaml; give plain manifests with -f`);
+  const sources = await read(filename);
+  for (const input of kustomize) {
+    const built = await read([input]);
+    if (built.length !== 1 || built[0]?.from !== "kustomization")
+      throw new Error(`${nameOf(input)} is no kustomization; give other manifests with -f`);
+    sources.push(...built);
+  }
   const manifests = manifestsIn(sources).map(parseManifest);
   if (manifests.length === 0 && base === undefined && release === undefined)
     throw new Error(`there is no manifest in ${inputs.map(nameOf).join(", ")}`);

@@ -1,7 +1,7 @@
 /** `keelson plan`. */
 import type { Client } from "../../kube/client/client.ts";
 import type { ClusterChoice } from "../../kube/config/locate.ts";
-import { admitObject, leavingRelease } from "../../modules/crds/commands.ts";
+import { admitObject, compareWithRelease } from "../../modules/crds/commands.ts";
 import { Overlay } from "../../runtime/overlay/overlay.ts";
 import { followThrough } from "../../runtime/plan/follow-through.ts";
 import { Ledger } from "../../runtime/plan/ledger.ts";
@@ -43,7 +43,7 @@ export async function planOf(client: Client, namespace: string, change: Change):
   else
     await prune(
       ledger,
-      await leavingRelease(ledger, { sources, live, namespace, name: release }),
+      await compareWithRelease(ledger, { sources, live, namespace, name: release }),
       namespace,
       "by Helm",
     );

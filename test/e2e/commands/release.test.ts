@@ -166,7 +166,8 @@ test("the workflows pass actionlint and shellcheck, and pin each action by commi
   const env = { PATH: [dirname(actionlint), process.env.PATH].join(delimiter) };
   const all = await readdir(inRepository(".github"), { recursive: true });
   const files = all.filter((name) => name.endsWith(".yaml")).map((name) => inRepository(`.github/${name}`));
-  const workflows = files.filter((path) => path.includes("workflows"));
+  files.push(inRepository("examples/gitops/plan-workflow.yaml"));
+  const workflows = files.filter((path) => path.includes("workflow"));
 
   expect(await attempt(actionlint, workflows, { env, cwd: inRepository(".") })).toMatchObject({ code: 0, stdout: "" });
   const uses = (await Promise.all(files.map((path) => readFile(path, "utf8")))).join().match(/uses: \w\S+/g);

@@ -27,6 +27,15 @@ const claim = (name, more = {}) =>
     },
   });
 
+async function chartOf(t, templates) {
+  const chart = await scratchFolder(t);
+  await mkdir(join(chart, "templates"));
+  await writeFile(join(chart, "Chart.yaml"), "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
+  for (const [name, content] of Object.entries(templates))
+    await writeFile(join(chart, "templates", `${name}.yaml`), content);
+  return chart;
+}
+
 describe.concurrent("keelson plan, for any manifests", () => {
   test.for([["--server-side=false"], ["--server-side"], ["--server-side", "--field-manager=argocd-controller"]])(
     "after kubectl apply with %j, it tells new, changed and unchanged objects and removed fields apart",
@@ -224,17 +233,13 @@ describe.concurrent("keelson plan, for any manifests", () => {
 
   test("the output of helm template is compared with its release: hooks run again, and what is gone is deleted", async (t) => {
     const f = await PlanFixture.create(t);
-    const chart = await scratchFolder(t);
     const hook = (name, phases) => withMetadata(configMap(name), { annotations: { "helm.sh/hook": phases } });
     const templates = {
       always: asYaml([configMap("{{ .Release.Name }}")]),
       optional: `{{ if .Values.all }}\n${asYaml([configMap("optional"), widgetCrd(f.namespace, {})])}{{ end }}`,
       hooks: asYaml([hook("each", "pre-install,pre-upgrade"), hook("first", "post-install"), hook("test", "test")]),
     };
-    await mkdir(join(chart, "templates"));
-    await writeFile(join(chart, "Chart.yaml"), "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
-    for (const [name, content] of Object.entries(templates))
-      await writeFile(join(chart, "templates", `${name}.yaml`), content);
+    const chart = await chartOf(t, templates);
     await helm(["install", "shop", chart, "-n", f.namespace, "--set=all=true"]);
     await f.apply([widget(f.namespace, "precious", {})]);
     const planned = async (...args) => f.plan(await helm(["template", ...args, chart, "-n", f.namespace]));
@@ -254,6 +259,57 @@ describe.concurrent("keelson plan, for any manifests", () => {
       expect([plan.verdict, stepsOf(plan, "Deleted")]).toEqual(["Unverified", []]);
       expect(detailsOf(plan, "NotChecked")).toEqual([expect.stringMatching(/Release \S+\/shop .* add --release$/)]);
     }
+  });
+
+  test("an object of another release, or of none, is refused, and that release loses nothing", async (t) => {
+    const f = await PlanFixture.create(t);
+    const labelled = (name) => configMap(name, {}, { "app.kubernetes.io/instance": "{{ .Release.Name }}" });
+    const chart = await chartOf(t, {
+      own: asYaml([labelled("{{ .Release.Name }}")]),
+      fixed: asYaml([labelled("{{ .Values.name }}")]),
+    });
+    await helm(["install", "one", chart, "-n", f.namespace, "--set=name=fixed"]);
+    await f.apply([configMap("by-hand")]);
+    const planned = async (release, name) =>
+      f.plan(await helm(["template", release, chart, "-n", f.namespace, `--set=name=${name}`]));
+
+    const [second, upgrade] = [await planned("two", "fixed"), await planned("one", "by-hand")];
+
+    expect([stepsOf(second, "Deleted"), stepsOf(second, "Refused").map(({ object }) => object.name)]).toEqual([
+      [],
+      ["fixed"],
+    ]);
+    expect(outline(upgrade)).toEqual([
+      "Changed ConfigMap by-hand",
+      "  Refused ConfigMap by-hand",
+      "Deleted ConfigMap fixed",
+    ]);
+  });
+
+  test("what it cannot read or foresee is unverified: an encrypted manifest, and another operator's finalizer", async (t) => {
+    const f = await PlanFixture.create(t);
+    const database = withMetadata(widget(f.namespace, "database", {}), { finalizers: ["example.com/drop"] });
+    await f.apply([widgetCrd(f.namespace, {}), database, secret("key", { a: "1" })]);
+    const encrypted = { ...secret("key", { a: "ENC[AES256_GCM]" }), sops: {} };
+
+    const plan = await f.plan([encrypted], { base: [encrypted, database] });
+
+    expect([plan.verdict, ...outline(plan)]).toEqual([
+      "Unverified",
+      "NotChecked",
+      "Deleted Widget database",
+      "  Unforeseeable Widget database",
+    ]);
+  });
+
+  test("a manifest that cannot be merged is refused", async (t) => {
+    const f = await PlanFixture.create(t);
+    await f.apply([deployment("web", { container: { env: [{ name: "A" }] } })]);
+
+    const plan = await f.plan([deployment("web", { container: { env: [{ value: "hunter2" }] } })]);
+
+    expect([plan.verdict, ...outline(plan)]).toEqual(["Unsafe", "Refused Deployment web"]);
+    expect(JSON.stringify(plan)).not.toContain("hunter2");
   });
 
   test("a right that the caller lacks is listed, and is neither a refusal nor an absence of effects", async (t) => {

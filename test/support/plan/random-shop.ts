@@ -28,7 +28,7 @@ export const initialShop = {
   release: { tag: 1, trigger: 0 },
   hasNoteField: true,
   notes: { one: 0, two: 0 } as Readonly<Record<string, number>>,
-  cache: { primaries: 3, policy: "noeviction", cpu: 1, upgradeStrategy: "Rolling" },
+  cache: { primaries: 3, policy: "noeviction", cpu: 1, upgradeStrategy: "Auto" },
 };
 export type Shop = typeof initialShop;
 type Edit = (shop: Shop, pick: <T>(choices: readonly T[]) => T) => Partial<Shop>;
@@ -61,7 +61,7 @@ export const editGroups: Readonly<Record<string, readonly Edit[]>> = {
   redkey: [
     ({ cache }) => ({ cache: { ...cache, primaries: 7 - cache.primaries } }),
     ({ cache }) => ({ cache: { ...cache, policy: cache.policy === "noeviction" ? "volatile-lru" : "noeviction" } }),
-    ({ cache }, pick) => ({ cache: { ...cache, cpu: cache.cpu + 1, upgradeStrategy: pick(["Rolling", "Recreate"]) } }),
+    ({ cache }, pick) => ({ cache: { ...cache, cpu: cache.cpu + 1, upgradeStrategy: pick(["Auto", "Recreate"]) } }),
   ],
 };
 

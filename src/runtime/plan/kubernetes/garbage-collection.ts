@@ -21,6 +21,7 @@ export function garbageCollector(ownsNothing: readonly Kind[]): Planner {
       for (const { before } of deletions) deletedUids.add(String(before?.metadata.uid));
       for (const write of deletions) await deleteContents(ledger, write);
       const owners = deletions.filter(({ entry }) => !ownsNothing.map(groupKind).includes(groupKind(entry.resource)));
+      for (const write of owners) noteFinalizers(ledger, write);
       await deleteDependents(ledger, owners, deletedUids);
       for (const cause of writes)
         for (const claim of await claimsDeletedWith(ledger, cause))
@@ -54,7 +55,6 @@ async function deleteContents(ledger: Ledger, cause: Write): Promise<void> {
 /** Only another operator's object is likely to own any kind, so for a built-in owner only claims are looked for. */
 async function deleteDependents(ledger: Ledger, owners: readonly Write[], deletedUids: Set<string>): Promise<void> {
   const byUid = new Map(owners.map((write) => [write.before?.metadata.uid, write]));
-  const isCustom = ({ entry }: Write): boolean => /\.(?!k8s\.io$)[^.]+\.[^.]+$/.test(`.${groupOf(entry.resource)}`);
   const searched = owners.filter((write) => isCustom(write) || write.entry.ref.namespace !== undefined);
   for (const namespace of new Set(searched.map(({ entry }) => entry.ref.namespace))) {
     const hasCustom = searched.some((write) => write.entry.ref.namespace === namespace && isCustom(write));
@@ -69,6 +69,20 @@ async function deleteDependents(ledger: Ledger, owners: readonly Write[], delete
       if (object !== undefined) remove(ledger, [resource, object], { cause, because: "with its owner", isQuiet: true });
     }
   }
+}
+
+/** Whether the object is of a group outside Kubernetes' own. */
+function isCustom({ entry }: Write): boolean {
+  return /\.(?!k8s\.io$)[^.]+\.[^.]+$/.test(`.${groupOf(entry.resource)}`);
+}
+
+function noteFinalizers(ledger: Ledger, cause: Write): void {
+  const finalizers = cause.before?.metadata.finalizers ?? [];
+  if (finalizers.length === 0 || !isCustom(cause)) return;
+  const object = plannedObjectOf(cause.entry);
+  const summary = `${titleOf(object)} is cleaned up by its own operator, which a plan cannot foresee`;
+  const details = finalizers.map((name) => `Finalizer: ${name}`);
+  ledger.findings.add({ severity: "Unverified", reason: "Unforeseeable", object, summary, details, cause });
 }
 
 function remove(ledger: Ledger, [resource, object]: Found, attribution: Attribution): void {

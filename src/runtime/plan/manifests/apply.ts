@@ -1,6 +1,7 @@
 /** Applies manifests to a plan's overlay, as their deploy tool would apply them to the cluster. */
 import { type JsonObject, sameJson } from "../../../formats/json.ts";
 import { mergePatchBetween } from "../../../formats/patch/diff.ts";
+import { PatchError } from "../../../formats/patch/errors.ts";
 import { inParallel } from "../../../kube/async/parallel.ts";
 import { retryingConflicts } from "../../../kube/client/conflicts.ts";
 import { ApiError, hasCause, hasCode, UnavailableError } from "../../../kube/errors.ts";
@@ -56,7 +57,9 @@ export async function applyManifests(ledger: Ledger, { manifests, base, namespac
       const place = await placeOrRefuse(ledger, manifest, namespace);
       const known = place ?? (await placeOfOld(ledger.overlay, manifest.object, namespace));
       const isFirst = known !== undefined && register(placed, manifest, known);
-      if (place !== undefined && isFirst && !isLeftOut(manifest.object, isUpgrade)) batch.push([manifest, place]);
+      if (manifest.object.sops !== undefined)
+        ledger.gaps.add(`The manifest at ${manifest.origin} is encrypted by SOPS`);
+      else if (place !== undefined && isFirst && !isLeftOut(manifest.object, isUpgrade)) batch.push([manifest, place]);
     }
     const apply = async ([manifest, place]: [Manifest, Place]): Promise<void> => {
       const previous = old.get(idOf(place.resource, place.ref))?.object;
@@ -121,6 +124,10 @@ function applyOne(
     try {
       await retryingConflicts(maxAttempts, tryOnce, { isConflict });
     } catch (error) {
+      if (error instanceof PatchError) {
+        refuse(ledger, manifest, object, [error.message]);
+        return live;
+      }
       if (!(error instanceof ApiError) || fork.isBlind || isConflict(error) || hasCode(error, 401, 429)) throw error;
       refuse(ledger, manifest, object, describeRefusal(error, [object, live]));
       if (!hasCause(error, "FieldManagerConflict")) return live;

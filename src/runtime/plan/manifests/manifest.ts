@@ -23,7 +23,6 @@ export function parseManifest({ object, origin }: { readonly object: JsonObject;
   };
   if (typeof object.apiVersion !== "string" || !/^([\w.-]+\/)?\w+$/.test(object.apiVersion))
     fail("needs an apiVersion, as VERSION or GROUP/VERSION");
-  if (object.sops !== undefined) fail("is encrypted by SOPS; pipe in the output of sops decrypt");
   const { generateName, name = generateName && `${generateName}xxxxx`, namespace } = mapAt(object, "metadata");
   if (typeof name !== "string" || !isObjectName(name)) fail("needs a metadata.name, as text with no / or % in it");
   if (namespace && !(typeof namespace === "string" && isDnsLabel(namespace))) fail("has no valid metadata.namespace");

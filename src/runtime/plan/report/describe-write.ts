@@ -66,7 +66,10 @@ function describeChange({ path, before, after }: Change, mayShow: ((key: string)
 
 /** Any other text may be a password that a chart has rendered into an argument, a variable or a ConfigMap. */
 function isPlain(path: Path, value: Json): boolean {
-  if (typeof value !== "string") return typeof value !== "object" && !/pass|secret|token|pin/i.test(describePath(path));
+  if (typeof value === "boolean") return true;
+  if (typeof value !== "string")
+    return typeof value !== "object" && !/pass|secret|token|\bpin\b/i.test(describePath(path));
   const [parent, key] = [path.at(-2), path.at(-1)];
-  return key === "image" || ["labels", "matchLabels", "limits", "requests"].some((one) => one === parent);
+  if (key === "image") return /^[\w./:@-]{1,400}$/.test(value);
+  return ["labels", "matchLabels", "limits", "requests"].some((one) => one === parent);
 }

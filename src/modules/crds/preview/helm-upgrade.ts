@@ -1,9 +1,9 @@
-/** For `keelson plan`: the objects that a Helm upgrade would delete, since its chart no longer renders them. */
+/** For `keelson plan`: what a Helm upgrade would delete or refuse, by the record of its release. */
 import type { Source } from "../../../formats/manifest-source.ts";
 import { hasCode } from "../../../kube/errors.ts";
 import { type KubeObject, keyOf } from "../../../kube/objects/object.ts";
-import type { StoredObject } from "../../../runtime/overlay/objects.ts";
-import type { Ledger } from "../../../runtime/plan/ledger.ts";
+import { idOfObject, type StoredObject } from "../../../runtime/overlay/objects.ts";
+import { type Ledger, plannedObjectOf, titleOf } from "../../../runtime/plan/ledger.ts";
 import type { Manifest } from "../../../runtime/plan/manifests/manifest.ts";
 import { type Release, releaseOf } from "../api/helm-ownership.ts";
 import { asWhole, isInManifest, outputsIn, type RenderedObject } from "../helm/output.ts";
@@ -18,36 +18,81 @@ export interface ReleaseInput {
   readonly name: string | undefined;
 }
 
-/** It is empty unless the sources are the output of `helm template`, or the user has named a release. */
-export async function leavingRelease(ledger: Ledger, input: ReleaseInput): Promise<Manifest[]> {
+/**
+ * Reports the objects that Helm would refuse to take over, and resolves to those that it would delete. It does neither
+ * unless the sources are the output of `helm template`, or the user has named a release.
+ */
+export async function compareWithRelease(ledger: Ledger, input: ReleaseInput): Promise<Manifest[]> {
   const { sources, live, namespace, name } = input;
   const charts = outputsIn(sources).map(({ chart }) => chart);
   if (charts.length === 0 && name === undefined) return [];
   const records = new ReleaseRecords(ledger.overlay.shared.live.client);
-  const owners = name === undefined ? live.flatMap((object) => releaseOf(object) ?? []) : [{ name, namespace }];
   const rendered = asWhole(sources, undefined).objects;
   const isOneTemplate = new Set(rendered.map(({ source }) => source)).size === 1;
-  const leaving: Manifest[] = [];
   try {
-    if (owners.length === 0) await noteOtherReleases(ledger, records, namespace, charts);
-    for (const release of new Map(owners.map((one) => [keyOf(one), one])).values()) {
+    const releases = name === undefined ? await releasesOf(live, rendered, charts, records) : [{ name, namespace }];
+    const leaving: Manifest[] = [];
+    for (const release of releases) {
       const record = await records.current(release);
-      if (record === undefined && name !== undefined)
+      if (record === undefined)
         throw new Error(`there is no Helm release ${keyOf(release)}; a first install needs no --release`);
-      const gone = leavingOf(record?.objects() ?? [], rendered, release);
+      const gone = leavingOf(record.objects(), rendered, release);
       if (gone.length > 0 && isOneTemplate && name === undefined)
         ledger.gaps.add(
           `Release ${keyOf(release)} has more objects than this one template. If it is all of the chart, add --release`,
         );
       else leaving.push(...gone);
     }
+    if (releases.length === 0) await noteOtherReleases(ledger, records, namespace, charts);
+    refuseForeign(ledger, live, rendered, releases);
+    return leaving;
   } catch (error) {
     if (!hasCode(error, 403)) throw error;
     ledger.gaps.add(
       "You may not read Helm's release records, which are Secrets, so what Helm would delete is unknown; give --base",
     );
+    return [];
   }
-  return leaving;
+}
+
+/** The releases that own some of the live objects, without those that only have a name in common with the output. */
+async function releasesOf(
+  live: readonly KubeObject[],
+  rendered: readonly RenderedObject[],
+  charts: readonly (string | undefined)[],
+  records: ReleaseRecords,
+): Promise<Release[]> {
+  const instances = rendered.flatMap(({ metadata }) => metadata.labels?.["app.kubernetes.io/instance"] ?? []);
+  const owners = new Map(live.flatMap((object) => releaseOf(object) ?? []).map((one) => [keyOf(one), one]));
+  const found: Release[] = [];
+  for (const release of owners.values()) {
+    const chart = (await records.current(release))?.chart;
+    const hasItsName = instances.length === 0 || instances.some((one) => String(one).includes(release.name));
+    if (chart !== undefined && charts.includes(chart) && hasItsName) found.push(release);
+  }
+  return found;
+}
+
+/** With no release, the output may be for kubectl or Argo CD, which take over any object that no release has. */
+function refuseForeign(
+  ledger: Ledger,
+  live: readonly KubeObject[],
+  rendered: readonly RenderedObject[],
+  releases: readonly Release[],
+): void {
+  const titles = new Set(rendered.filter(isInManifest).map(({ kind, metadata }) => `${kind} ${metadata.name}`));
+  for (const one of live.filter(({ kind, metadata }) => titles.has(`${kind} ${metadata.name}`))) {
+    const owner = releaseOf(one);
+    if (owner ? releases.some((release) => keyOf(release) === keyOf(owner)) : releases.length === 0) continue;
+    const object = plannedObjectOf(one);
+    ledger.findings.add({
+      severity: "Refused",
+      reason: "Refused",
+      object,
+      summary: `${titleOf(object)} belongs to ${owner ? `release ${keyOf(owner)}` : "no release"}, so Helm refuses to take it over`,
+      cause: ledger.writesTo(idOfObject(one))[0],
+    });
+  }
 }
 
 function leavingOf(before: readonly RenderedObject[], after: readonly RenderedObject[], release: Release): Manifest[] {
