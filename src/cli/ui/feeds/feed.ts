@@ -18,6 +18,8 @@ export interface FeedSource {
   readonly intervalMs: number;
   /** For how long content that is known to be behind still counts as live, so that a busy page does not flicker. */
   readonly graceMs: number;
+  /** Whether it depends on more than it watches. It then never counts as live. */
+  readonly isPartlyWatched?: boolean;
 }
 
 const probeIntervalMs = 2000;
@@ -39,6 +41,7 @@ export class Feed {
   #outage: string | undefined;
   #probedAtMs = Date.now();
   #mayAbandonRead = true;
+  #isRefreshWanted = false;
   /** When the next read is wanted, and the earliest time that the rate limit allows. */
   #dueAtMs = 0;
   #allowedAtMs = 0;
@@ -67,10 +70,9 @@ export class Feed {
     return { freshness: this.#freshness(), isReading: this.#read !== undefined, readAtMs, revision, content };
   }
 
-  /** Reads again without waiting for the rate limit. */
+  /** Reads again without waiting for the rate limit. A read that has begun may miss a change, so another follows it. */
   refresh(): void {
-    if (this.#read !== undefined) return;
-    this.#allowedAtMs = 0;
+    this.#isRefreshWanted = true;
     this.#readSoon();
   }
 
@@ -86,7 +88,8 @@ export class Feed {
     if (this.#failure !== undefined) return { is: "failed", message: this.#failure };
     if (this.#content === undefined) return { is: "loading" };
     if (nowMs >= this.#outdatedAtMs || this.#isProbeOverdue(nowMs)) return { is: "outdated" };
-    return { is: this.#watches.areComplete && this.#content.value.is !== "forbidden" ? "live" : "polled" };
+    const isWatched = this.#watches.areComplete && !this.#source.isPartlyWatched;
+    return { is: isWatched && this.#content.value.is !== "forbidden" ? "live" : "polled" };
   }
 
   /** This happens when the machine has slept, or the server keeps asking for the probe to be repeated later. */
@@ -113,7 +116,8 @@ export class Feed {
 
   async #readLoop(): Promise<void> {
     while (!this.#stopped.signal.aborted) {
-      const waitMs = this.#outage === undefined ? Math.max(this.#dueAtMs, this.#allowedAtMs) - Date.now() : retryMs;
+      const nextAtMs = this.#isRefreshWanted ? 0 : Math.max(this.#dueAtMs, this.#allowedAtMs);
+      const waitMs = this.#outage === undefined ? nextAtMs - Date.now() : retryMs;
       if (waitMs > 0) await this.#wait("due", Math.min(waitMs, retryMs));
       else await this.#readOnce();
     }
@@ -122,6 +126,7 @@ export class Feed {
   async #readOnce(): Promise<void> {
     const { gapMs, intervalMs } = this.#source;
     const startedMs = Date.now();
+    this.#isRefreshWanted = false;
     this.#read = new AbortController();
     const { signal } = this.#read;
     // Each request of a read listens to the signal.

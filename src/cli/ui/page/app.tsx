@@ -12,7 +12,7 @@ import { ChecksView } from "./views/checks.tsx";
 import { OperatorView } from "./views/operator.tsx";
 import { OverviewView } from "./views/overview.tsx";
 import { PatchView } from "./views/patch.tsx";
-import { PlanActions, PlanView } from "./views/plan.tsx";
+import { PlanView } from "./views/plan.tsx";
 import { RedkeyView } from "./views/redkey.tsx";
 import { WorkloadView } from "./views/workload.tsx";
 
@@ -76,7 +76,7 @@ function Page({ path, session }: { readonly path: string; readonly session: Sess
       return <LivePage path="/overview" title="Overview" context={context} view={OverviewView} />;
     }
     case "doctor":
-      return <LivePage path={path} title="Doctor" context="Keelson's own install" view={ChecksView} />;
+      return <LivePage path={path} title="Doctor" context="Keelson's own install" canRefresh view={ChecksView} />;
     case "deployment":
     case "statefulset": {
       const context = inNamespace(route.page === "deployment" ? "Deployment" : "StatefulSet", route.namespace);
@@ -99,15 +99,7 @@ function Page({ path, session }: { readonly path: string; readonly session: Sess
             To see one, give keelson ui your manifests with -f or -k.
           </Notice>
         );
-      return (
-        <LivePage
-          path={path}
-          title="Plan"
-          context="What your manifests would do"
-          actions={PlanActions}
-          view={PlanView}
-        />
-      );
+      return <LivePage path={path} title="Plan" context="What your manifests would do" canRefresh view={PlanView} />;
     case undefined:
       return <Notice tone="plain" title="There is no such page." />;
   }

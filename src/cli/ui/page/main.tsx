@@ -1,9 +1,7 @@
 import { render } from "preact";
 import { App } from "./app.tsx";
 import { followLinks } from "./common/location.ts";
-import { takeToken } from "./common/server.ts";
 
-takeToken();
 followLinks();
 // A new address that is pasted into this tab may differ only in its token, and would then load nothing.
 addEventListener("hashchange", () => location.hash.startsWith("#token=") && location.reload());

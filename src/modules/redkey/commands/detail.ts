@@ -58,7 +58,7 @@ export interface RedkeyDetail {
   readonly health: Health;
   readonly mode: string;
   readonly status: Omit<RedkeyStatus, "nodes" | "conditions"> | undefined;
-  readonly problems: readonly { readonly type: string; readonly message: string }[];
+  readonly problems: readonly { readonly type: string; readonly status: string; readonly message: string }[];
   readonly hasSlots: boolean;
   readonly shards: readonly ShardDetail[];
   /** Pods that the status does not list yet. */
@@ -113,7 +113,11 @@ export async function readRedkeyDetail({ client, watch }: DetailContext, ref: Ob
     health: redkeyHealth(redkey, Date.now()),
     mode: redkey.spec?.mode ?? "cluster",
     status: redkey.status && status,
-    problems: (summary?.problems ?? []).map(({ type, reason, message }) => ({ type, message: message || reason })),
+    problems: (summary?.problems ?? []).map(({ type, status, reason, message }) => ({
+      type,
+      status,
+      message: message || reason,
+    })),
     hasSlots: summary?.slotMap !== undefined,
     shards,
     startingPods: valueOr(pods, []).flatMap(({ metadata }) => (metadata.name in nodes ? [] : [metadata.name])),

@@ -2,6 +2,7 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useMemo } from "preact/hooks";
 import { Notice, NotShown } from "./layout.tsx";
+import { ask } from "./server.ts";
 import { Ago } from "./time.tsx";
 import { type FeedState, useFeed } from "./use-feed.ts";
 
@@ -85,10 +86,11 @@ interface LivePageProps<T> extends Pick<ContentProps<T>, "view"> {
   readonly title: string;
   /** What stands above the title. */
   readonly context: ComponentChildren;
-  readonly actions?: (feed: FeedState<T>) => VNode;
+  /** For a page that no watch covers in full. It gets a button that reads it again. */
+  readonly canRefresh?: boolean;
 }
 
-export function LivePage<T>({ path, title, context, actions, view }: LivePageProps<T>): VNode {
+export function LivePage<T>({ path, title, context, canRefresh, view }: LivePageProps<T>): VNode {
   const feed = useFeed<T>(path);
   useEffect(() => {
     document.title = `${title} · Keelson`;
@@ -100,7 +102,14 @@ export function LivePage<T>({ path, title, context, actions, view }: LivePagePro
           <p class="muted">{context}</p>
           <h1>{title}</h1>
         </div>
-        {actions ? actions(feed) : <FreshnessLabel feed={feed} />}
+        <p class="line">
+          <FreshnessLabel feed={feed} />
+          {canRefresh && (
+            <button type="button" aria-disabled={feed.isReading} onClick={() => void ask(path, undefined, "POST")}>
+              Check again
+            </button>
+          )}
+        </p>
       </div>
       <Warning freshness={feed.freshness} readAtMs={feed.content && feed.readAtMs} />
       <Content feed={feed} view={view} />

@@ -5,12 +5,15 @@ export type Answer<T> = { readonly is: "answered"; readonly value: T } | { reado
 
 /** The server answers every request within a second or two, so a longer silence means that it is stopped or frozen. */
 const timeoutMs = 6000;
-let offeredToken: string | undefined;
+let offeredToken = /^#token=([\w-]+)$/.exec(location.hash)?.[1];
 
-/** Takes the token out of the address bar, so that a link or a screenshot that is shared does not have it. */
-export function takeToken(): void {
-  offeredToken = /^#token=([\w-]+)$/.exec(location.hash)?.[1];
-  if (offeredToken !== undefined) history.replaceState(null, "", location.pathname + location.search);
+/**
+ * Moves the token from the address bar to the browser's storage, so that a link or a screenshot that is shared does not
+ * have it. Call it only once the token has worked, so that an old link cannot lock the other tabs out.
+ */
+function keepToken(token: string): void {
+  if (location.hash !== "") history.replaceState(null, "", location.pathname + location.search);
+  if (store("token", token)) offeredToken = undefined;
 }
 
 export async function ask<T>(path: string, signal?: AbortSignal, method = "GET"): Promise<Answer<T>> {
@@ -22,8 +25,7 @@ export async function ask<T>(path: string, signal?: AbortSignal, method = "GET")
       signal: AbortSignal.any([AbortSignal.timeout(timeoutMs), ...(signal ? [signal] : [])]),
     });
     if (!response.ok) return { is: response.status === 401 ? "unauthorized" : "lost" };
-    // Only a token that works is kept, so that an old link cannot lock the other tabs out.
-    if (offeredToken !== undefined && store("token", offeredToken)) offeredToken = undefined;
+    if (offeredToken !== undefined) keepToken(offeredToken);
     return { is: "answered", value: (await response.json()) as T };
   } catch {
     return { is: "lost" };

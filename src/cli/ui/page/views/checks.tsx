@@ -4,18 +4,21 @@ import type { Checks } from "../../api/snapshot.ts";
 import { Advice } from "../common/advice.tsx";
 import { Badge } from "../common/badge.tsx";
 import { counted } from "../common/format.ts";
-import { Card } from "../common/layout.tsx";
+import { Card, Table } from "../common/layout.tsx";
 import { Content, FreshnessLabel } from "../common/live.tsx";
 import { useFeed } from "../common/use-feed.ts";
 
 const worstFirst = ["fail", "warn", "skip", "ok"] as const;
 const labels = { fail: "Failed", warn: "Warning", skip: "Not checked", ok: "Passed" };
 
+function sorted(checks: Checks): Checks {
+  return worstFirst.flatMap((result) => checks.filter((one) => one.result === result));
+}
+
 function CheckList({ checks }: { readonly checks: Checks }): VNode {
-  const sorted = worstFirst.flatMap((result) => checks.filter((one) => one.result === result));
   return (
     <ul class="rows">
-      {sorted.map(({ check, result, message, fix }) => (
+      {checks.map(({ check, result, message, fix }) => (
         <li key={check + message}>
           <p class="line">
             <Badge word={result} label={labels[result]} />
@@ -32,20 +35,30 @@ function CheckList({ checks }: { readonly checks: Checks }): VNode {
 export function ChecksView({ data }: { readonly data: Checks }): VNode {
   return (
     <Card title="Checks" aside={counted(data.length, "check")}>
-      <CheckList checks={data} />
+      <Table headings={["Result", "Check", "Finding"]}>
+        {sorted(data).map(({ check, result, message, fix }) => (
+          <tr key={check + message}>
+            <td>
+              <Badge word={result} label={labels[result]} />
+            </td>
+            <td class="name">{check}</td>
+            <td class="wide">
+              <p class="message">{message}</p>
+              <Advice text={fix} />
+            </td>
+          </tr>
+        ))}
+      </Table>
     </Card>
   );
 }
 
 function UnpassedChecks({ data }: { readonly data: Checks }): VNode {
-  const unpassed = data.filter(({ result }) => result !== "ok");
+  const unpassed = sorted(data).filter(({ result }) => result !== "ok");
   return (
     <div>
       <p class="padded line">
-        <Badge
-          word={unpassed.length === 0 ? "ok" : ""}
-          label={`${data.length - unpassed.length} of ${data.length} passed`}
-        />
+        <Badge word={unpassed[0]?.result ?? "ok"} label={`${data.length - unpassed.length} of ${data.length} passed`} />
         <a href="/doctor">See all</a>
       </p>
       <CheckList checks={unpassed} />

@@ -20,7 +20,7 @@ export function OperatorView({ data }: { readonly data: OperatorDetail }): VNode
   return (
     <>
       <Summary health={health} facts={facts} />
-      <Card title="Graph" aside="Rows are counted here, from the objects of all namespaces. Errors are the operator's">
+      <Card title="Graph" aside="Rows are counted by keelson ui. Errors are as the operator reports them">
         {[...unreadable.values()].map((why) => (
           <NotShown key={why.message} why={why} />
         ))}

@@ -104,16 +104,18 @@ function Filters({ objects, search, namespace }: { objects: Objects; search: str
         value={search}
         onInput={(event) => setFilter("search", event.currentTarget.value)}
       />
-      <select
-        aria-label="Namespace"
-        value={namespace}
-        onChange={(event) => setFilter("namespace", event.currentTarget.value)}
-      >
-        <option value="">Any namespace</option>
-        {namespaces.map((one) => (
-          <option key={one}>{one}</option>
-        ))}
-      </select>
+      {(namespaces.length > 1 || namespace !== "") && (
+        <select
+          aria-label="Namespace"
+          value={namespace}
+          onChange={(event) => setFilter("namespace", event.currentTarget.value)}
+        >
+          <option value="">Any namespace</option>
+          {namespaces.map((one) => (
+            <option key={one}>{one}</option>
+          ))}
+        </select>
+      )}
     </search>
   );
 }

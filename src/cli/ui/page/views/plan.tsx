@@ -6,29 +6,11 @@ import { Badge, toneOf } from "../common/badge.tsx";
 import { counted, spaced } from "../common/format.ts";
 import { Card, Empty } from "../common/layout.tsx";
 import { Paged } from "../common/paged.tsx";
-import { ask } from "../common/server.ts";
-import { Ago } from "../common/time.tsx";
-import type { FeedState } from "../common/use-feed.ts";
 
 const batchSize = 20;
 /** A step with more consequences than this, or this far down, starts closed. That bounds what is drawn at first. */
 const [maxOpenConsequences, maxOpenDepth] = [8, 4];
 const lineClasses: Readonly<Record<string, string>> = { "+ ": "good", "- ": "bad", "~ ": "busy" };
-
-export function PlanActions({ readAtMs, isReading }: FeedState<Plan>): VNode {
-  return (
-    <p class="line">
-      {readAtMs !== undefined && (
-        <span class="muted">
-          Computed <Ago time={readAtMs} />
-        </span>
-      )}
-      <button type="button" aria-disabled={isReading} onClick={() => void ask("/plan", undefined, "POST")}>
-        {isReading ? "Computing…" : "Compute again"}
-      </button>
-    </p>
-  );
-}
 
 export function PlanView({ data: { verdict, summary, changes, unchanged } }: { readonly data: Plan }): VNode {
   return (

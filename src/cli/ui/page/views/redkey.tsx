@@ -31,8 +31,8 @@ export function RedkeyView({ data }: { readonly data: RedkeyDetail }): VNode {
       )}
       {data.problems
         .filter(({ message }) => message !== data.health.message)
-        .map(({ type, message }) => (
-          <Notice key={type} tone="warn" title={`${type}:`}>
+        .map(({ type, status, message }) => (
+          <Notice key={type} tone="warn" title={`${type} is ${status}.`}>
             {message}
           </Notice>
         ))}

@@ -4,7 +4,7 @@ import { useLayoutEffect, useRef } from "preact/hooks";
 import type { TimelineEntry, WorkloadDetail, WorkloadMigrations } from "../../../../modules/migrations/commands.ts";
 import { Command } from "../common/advice.tsx";
 import { Badge, toneOf } from "../common/badge.tsx";
-import { counted } from "../common/format.ts";
+import { counted, spaced } from "../common/format.ts";
 import { Card, Empty, Listed, Notice, NotShown, ObjectName, Summary } from "../common/layout.tsx";
 import { Paged } from "../common/paged.tsx";
 import { Ago, roughDuration } from "../common/time.tsx";
@@ -13,8 +13,8 @@ export function WorkloadView({ data }: { readonly data: WorkloadDetail }): VNode
   const { health, pods, migrations, namespace, waitsFor } = data;
   const migrated = migrations?.migrated;
   const facts = {
-    Wants: migrations?.wanted,
-    Migrated: migrations && (migrated?.version ?? "Never"),
+    "Wanted version": migrations?.wanted,
+    "Migrated version": migrations && (migrated?.version ?? "None"),
     "Last success": migrated && <Ago time={migrated.at} />,
     "Ready pods": `${pods.ready} of ${pods.wanted}`,
     "Waits for": waitsFor.length > 0 && (
@@ -192,7 +192,7 @@ function Waiters({ data: { namespace, waiters, unreadableWaiters } }: { readonly
                   <span class="muted grows">{kind}</span>
                   <Badge word={health.state} />
                 </p>
-                <p class="muted message">{health.message}</p>
+                <p class="muted message">{spaced(health.reason)}</p>
               </li>
             ))}
           </ul>
