@@ -16,6 +16,7 @@ import { allImages, operatorImage } from "../image/images.ts";
 import { matrixImages, productionImages, redkeyImages, redkeyImagesWithStorage, serverImage } from "../image/redis.ts";
 import { exampleWorkloadImages, goPrograms, workloadImages } from "../image/workloads.ts";
 import { packages } from "../pinned-programs/catalog.ts";
+import { findChromium } from "../pinned-programs/chromium.ts";
 import { findConda, install } from "../pinned-programs/install.ts";
 import { previousImages } from "../release/previous.ts";
 
@@ -111,7 +112,9 @@ await script(async (signal) => {
       if (suite === "argocd") for (const tool of [packages.argocd, packages.valkey]) await install(tool, signal);
       const workloads = withoutWorkloads ? [] : await suites[suite].images(signal);
       const own = drainsNodes ? [await operatorImage(images)] : await allImages(images);
-      await cluster.load([...own, ...workloads], signal);
+      // Chromium comes last, as two runs of apt-get must not overlap. If it fails, the test that needs it says why.
+      const fetching = suite === "e2e" && filters.length === 0 && findChromium(signal).catch(() => undefined);
+      await Promise.all([cluster.load([...own, ...workloads], signal), fetching]);
       const { kubeconfig, folder = "" } = cluster;
       // From within the cluster's network, an operator that is a plain process can reach the pods.
       // Argo CD runs there because its controller listens on every interface.

@@ -41,13 +41,20 @@ export interface RunningUi {
   readonly exited: Promise<unknown>;
 }
 
+export interface UiOptions {
+  readonly env?: NodeJS.ProcessEnv;
+  /** Its standard input. */
+  readonly input?: string;
+}
+
 export async function startUi(
   scenario: Scenario,
   command: readonly string[],
-  env?: NodeJS.ProcessEnv,
+  { env, input }: UiOptions,
 ): Promise<RunningUi> {
   const [program = "", ...args] = killedWithTestRun(command);
-  const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", "pipe", "pipe"] });
+  const child = spawn(program, args, { env: { ...process.env, ...env } });
+  child.stdin.end(input);
   const exited = once(child, "close").then(([code]) => code);
   scenario.onTestFinished(() => child.kill("SIGKILL"));
   let output = "";

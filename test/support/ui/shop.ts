@@ -1,5 +1,6 @@
 /** A namespace with Keelson and with objects of every module, for the pages of `keelson ui` to show. */
-import { ConfigMap, Deployment, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
+import assert from "node:assert/strict";
+import { ConfigMap, Deployment, Pod, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
 import { patches } from "../../../src/modules/patches/module.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
@@ -16,6 +17,8 @@ const ordinaryRules = [
   { group: "", resource: "secrets", verbs: ["get", "list", "watch"] },
 ];
 
+type Manifest = Parameters<typeof admin.apply<Deployment>>[1];
+
 export class Shop {
   readonly namespace: string;
 
@@ -27,7 +30,7 @@ export class Shop {
     const { namespace } = this;
     scenario.onTestFinished(async () => {
       await admin.delete(Operator, { name: namespace });
-      await kubectl(["delete", "-n", namespace, "rk,patches", "--all", "--wait=false"]);
+      await kubectl(["delete", "-n", namespace, "rk,patches,deployments", "--all", "--wait=false"]);
       await helm(["uninstall", "keelson", "-n", namespace, "--ignore-not-found"]);
     });
     // An install of the chart would serve other tests' Patches and Operators, so these modules run in this process.
@@ -41,8 +44,8 @@ export class Shop {
     ]);
   }
 
-  /** A Deployment of one pod, which has the Secret's values as variables. */
-  workload(name: string, annotations: Readonly<Record<string, string>>): Parameters<typeof admin.apply<Deployment>>[1] {
+  /** A Deployment whose pods have the Secret's values as variables. */
+  workload(name: string, annotations: Readonly<Record<string, string>>, replicas = 1): Manifest {
     const { repository, tag } = cluster.images.operator;
     const container = {
       name: "app",
@@ -59,21 +62,34 @@ export class Shop {
       apiVersion: "apps/v1",
       kind: "Deployment",
       metadata,
-      spec: { selector: { matchLabels: { app: name } }, template },
+      spec: { replicas, selector: { matchLabels: { app: name } }, template },
     };
   }
 
   /** A Deployment whose migration runs `script` in Node.js, once for each `release`. */
-  migrating(name: string, release: string, script: string): ReturnType<Shop["workload"]> {
-    return this.workload(name, {
-      "keelson.dev/migration-enabled": "true",
-      "keelson.dev/migration-trigger": release,
-      "keelson.dev/migration-command": JSON.stringify(["node", "-e", script]),
-      "keelson.dev/migration-max-attempts": "1",
-    });
+  migrating(name: string, release: string, script: string, replicas = 1): Manifest {
+    return this.workload(
+      name,
+      {
+        "keelson.dev/migration-enabled": "true",
+        "keelson.dev/migration-trigger": release,
+        "keelson.dev/migration-command": JSON.stringify(["node", "-e", script]),
+        "keelson.dev/migration-max-attempts": "1",
+      },
+      replicas,
+    );
   }
 
-  async deploy(manifest: ReturnType<Shop["workload"]>): Promise<void> {
+  /** Sends SIGTERM to the running migration of this Deployment. */
+  async signalMigration(name: string): Promise<void> {
+    const pods = await admin.list(Pod, { namespace: this.namespace });
+    const pod = pods.find(({ metadata }) => metadata.labels?.["job-name"]?.startsWith(name));
+    const exec = ["exec", "-n", this.namespace, pod?.metadata.name ?? "", "--", "node", "-e", "process.kill(1)"];
+    // The container may end, and take this command with it, before the command has exited.
+    await kubectl(exec).catch((error: unknown) => assert.match(String(error), /exit code 137/));
+  }
+
+  async deploy(manifest: Manifest): Promise<void> {
     await admin.apply(Deployment, manifest);
   }
 
@@ -102,6 +118,20 @@ export class Shop {
     await admin.create(Patch, {
       metadata: { namespace, name },
       spec: { serviceAccountRef: { name: "robot" }, patches: { credentials: entry } },
+    });
+  }
+
+  /** A Patch that selects nothing. It is ready if its ServiceAccount exists. */
+  async createIdlePatch(name: string, account = "robot"): Promise<void> {
+    const { namespace } = this;
+    const labelSelector = { matchLabels: { role: "none" } };
+    const entry = {
+      targetObjectRef: { apiVersion: "v1", kind: "ConfigMap", namespace, labelSelector },
+      patchTemplate: "data: {}",
+    };
+    await admin.create(Patch, {
+      metadata: { namespace, name },
+      spec: { serviceAccountRef: { name: account }, patches: { entry } },
     });
   }
 
