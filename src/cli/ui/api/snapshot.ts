@@ -16,12 +16,13 @@ export interface Session {
  *
  * - `live`: a watch would have reported a change.
  * - `polled`: it is read again at intervals, and some changes show only then.
- * - `outdated`: the cluster has changed, or may have, and the next read has not ended.
+ * - `behind`: the cluster has changed in the last seconds, and the next read has not ended.
+ * - `outdated`: it has been behind for long, or changes may have been missed.
  * - `disconnected`: the API server does not answer.
  * - `failed`: the last read ended in an error.
  */
 export type Freshness =
-  | { readonly is: "loading" | "live" | "polled" | "outdated" }
+  | { readonly is: "loading" | "live" | "polled" | "behind" | "outdated" }
   | { readonly is: "disconnected" | "failed"; readonly message: string };
 
 export interface Snapshot<T> {

@@ -89,11 +89,12 @@ describe("content does not count as live", () => {
   });
 
   test("while the read that follows a change hangs", async () => {
-    const { content, untilShown, change } = await newFeed();
+    const { feed, content, untilShown, change } = await newFeed();
     await untilShown("live", "first");
     content.mockImplementation(never);
     await change();
-    expect((await untilShown("outdated")).content.value).toBe("first");
+    await until("the read to begin", async () => (await untilShown("behind", "first")).isReading);
+    expect((await feed.snapshot(undefined, 0)).freshness.is).toBe("behind");
   });
 
   test("after a read has failed", async () => {

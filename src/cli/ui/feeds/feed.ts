@@ -16,7 +16,7 @@ export interface FeedSource {
   readonly gapMs: number;
   /** The time after which it is read again, though no watch has reported a change. */
   readonly intervalMs: number;
-  /** For how long content that is known to be behind still counts as live, so that a busy page does not flicker. */
+  /** For how long after a change the content still counts as live, so that a busy page does not flicker. */
   readonly graceMs: number;
   /** Whether it depends on more than it watches. It then never counts as live. */
   readonly isPartlyWatched?: boolean;
@@ -25,8 +25,8 @@ export interface FeedSource {
 const probeIntervalMs = 2000;
 const pollMs = 2000;
 const retryMs = 3000;
-/** The pause after a read lasts this many times as long as the read did, to spare the API server. */
-const restFactor = 2;
+/** In a large cluster that keeps changing, content is always a read or two behind. Only after this long is it outdated. */
+const maxBehindMs = 20_000;
 
 /** Keeps the content of one page current, and knows when it is not. Times are by the wall clock, which counts sleep. */
 export class Feed {
@@ -46,8 +46,8 @@ export class Feed {
   #dueAtMs = 0;
   #allowedAtMs = 0;
   /** When the content stops counting as current. A read clears the second as it begins, and takes it over as it ends. */
-  #outdatedAtMs = Number.POSITIVE_INFINITY;
-  #nextOutdatedAtMs = Number.POSITIVE_INFINITY;
+  #behindAtMs = Number.POSITIVE_INFINITY;
+  #nextBehindAtMs = Number.POSITIVE_INFINITY;
 
   constructor(client: Client, source: FeedSource) {
     this.#client = client.with({ signal: this.#stopped.signal });
@@ -87,7 +87,8 @@ export class Feed {
     if (this.#outage !== undefined) return { is: "disconnected", message: this.#outage };
     if (this.#failure !== undefined) return { is: "failed", message: this.#failure };
     if (this.#content === undefined) return { is: "loading" };
-    if (nowMs >= this.#outdatedAtMs || this.#isProbeOverdue(nowMs)) return { is: "outdated" };
+    if (nowMs >= this.#behindAtMs + maxBehindMs || this.#isProbeOverdue(nowMs)) return { is: "outdated" };
+    if (nowMs >= this.#behindAtMs) return { is: "behind" };
     const isWatched = this.#watches.areComplete && !this.#source.isPartlyWatched;
     return { is: isWatched && this.#content.value.is !== "forbidden" ? "live" : "polled" };
   }
@@ -98,8 +99,8 @@ export class Feed {
   }
 
   #invalidate(graceMs: number): void {
-    this.#nextOutdatedAtMs = Math.min(this.#nextOutdatedAtMs, Date.now() + graceMs);
-    this.#outdatedAtMs = Math.min(this.#outdatedAtMs, this.#nextOutdatedAtMs);
+    this.#nextBehindAtMs = Math.min(this.#nextBehindAtMs, Date.now() + graceMs);
+    this.#behindAtMs = Math.min(this.#behindAtMs, this.#nextBehindAtMs);
     this.#readSoon();
   }
 
@@ -132,7 +133,7 @@ export class Feed {
     // Each request of a read listens to the signal.
     setMaxListeners(0, signal);
     this.#dueAtMs = startedMs + intervalMs;
-    this.#nextOutdatedAtMs = Number.POSITIVE_INFINITY;
+    this.#nextBehindAtMs = Number.POSITIVE_INFINITY;
     this.#events.emit("news");
     const sources: Source[] = [];
     const context: DetailContext = {
@@ -148,10 +149,11 @@ export class Feed {
       this.#content = { value, revision: hashText(stringifyJson(value), 16), readAtMs: startedMs };
       this.#failure = undefined;
       this.#mayAbandonRead = true;
-      this.#allowedAtMs = Date.now() + Math.max(gapMs, restFactor * tookMs);
+      // The pause lasts at least as long as the read did, to spare the API server.
+      this.#allowedAtMs = Date.now() + Math.max(gapMs, tookMs);
       // The next read may hang, so the content also expires by its age.
       const expiresAtMs = Math.max(startedMs + intervalMs, this.#allowedAtMs) + 2 * tookMs + probeTimeoutMs;
-      this.#outdatedAtMs = Math.min(this.#nextOutdatedAtMs, expiresAtMs);
+      this.#behindAtMs = Math.min(this.#nextBehindAtMs, expiresAtMs);
       if (this.#outage === undefined) this.#watches.set(sources);
     } catch (error) {
       if (!signal.aborted) this.#failure = messageOf(error);
@@ -182,7 +184,8 @@ export class Feed {
     this.#client.reconnect();
     this.#watches.stop();
     this.#allowedAtMs = 0;
-    this.#invalidate(0);
+    // Any number of changes may have been missed, so the content is outdated at once.
+    this.#invalidate(-maxBehindMs);
     // A read that keeps this process busy can itself make the probe late. So of two reads in a row, one may end.
     if (this.#read === undefined || !this.#mayAbandonRead) return;
     this.#mayAbandonRead = false;

@@ -17,10 +17,10 @@ export interface Scope {
 }
 
 /** Health can change as time passes, with no watch event. */
-const live = { gapMs: 300, intervalMs: 15_000, graceMs: 5000 };
+const live = { gapMs: 300, intervalMs: 15_000, graceMs: 3000 };
 /** These make many requests, dry runs among them. */
-const doctorPace = { gapMs: 10_000, intervalMs: 30_000, graceMs: 0 };
-const planPace = { gapMs: 4000, intervalMs: 60_000, graceMs: 5000, isPartlyWatched: true };
+const doctorPace = { gapMs: 10_000, intervalMs: 60_000, graceMs: 0 };
+const planPace = { gapMs: 4000, intervalMs: 60_000, graceMs: 0, isPartlyWatched: true };
 
 export function sourceOf(route: Route, { namespace, allNamespaces, readPlan }: Scope): FeedSource | undefined {
   switch (route.page) {

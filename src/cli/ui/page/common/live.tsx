@@ -12,6 +12,7 @@ const labels: Readonly<Record<Freshness["is"], string>> = {
   loading: "Loading",
   live: "Live",
   polled: "Checked",
+  behind: "Updating. Last read",
   outdated: "Out of date",
   disconnected: "Disconnected",
   failed: "Read failed",
@@ -22,7 +23,7 @@ const labels: Readonly<Record<Freshness["is"], string>> = {
 export function FreshnessLabel({ feed: { freshness, readAtMs } }: { readonly feed: FeedState<unknown> }): VNode {
   return (
     <span class={`freshness ${freshness.is}`}>
-      {labels[freshness.is]} {freshness.is === "polled" && readAtMs !== undefined && <Ago time={readAtMs} />}
+      {labels[freshness.is]} {["polled", "behind"].includes(freshness.is) && readAtMs !== undefined && <Ago time={readAtMs} />}
     </span>
   );
 }
@@ -43,6 +44,7 @@ function warningOf(freshness: Freshness): readonly [string, string] | undefined 
     case "loading":
     case "live":
     case "polled":
+    case "behind":
       return undefined;
   }
 }
