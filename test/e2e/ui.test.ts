@@ -6,11 +6,12 @@ import { pathToFileURL } from "node:url";
 import { afterAll, describe, expect, test } from "vitest";
 import { Deployment } from "../../src/kube/objects/kinds.ts";
 import { RedkeyBackup } from "../../src/modules/redkey/api/kind.ts";
+import { attempt } from "../../tools/common/shell.ts";
 import { until } from "../../tools/common/wait.ts";
 import { admin, cluster, grant, newAccount, newNamespace, scratchFolder } from "../support/cluster/cluster.ts";
 import { RedkeyFixture } from "../support/redkey/redkey-fixture.ts";
 import { installTarball, launchBrowser, startUi } from "../support/ui/browser.ts";
-import { Shop } from "../support/ui/shop.ts";
+import { Shop, secretValues } from "../support/ui/shop.ts";
 import { Tab } from "../support/ui/tab.ts";
 
 const file = { onTestFinished: afterAll };
@@ -96,6 +97,11 @@ describe.concurrent("keelson ui", () => {
     await tab.loseCluster(() => shop.putConfigMap("search", "client", { other: "" }));
     await tab.shows(row("search"), "Failed");
     await tab.shows(tab.card("Health"), "Stuck", "RenderFailed");
+
+    // A connection that goes silent reports no error, and its watches would wait for minutes.
+    tab.proxy.silence();
+    await shop.putConfigMap("search", "client", { base: "81" });
+    await tab.shows(row("search"), "In sync");
     await tab.finish();
   });
 
@@ -132,6 +138,41 @@ describe.concurrent("keelson ui", () => {
     await tab.finish();
     expect(new URL(page.url()).search).toBe(`?namespace=${namespace}&search=report-owner&state=Ready`);
     expect(await page.getByRole("searchbox").inputValue()).toBe("report-owner");
+  });
+
+  test("a plan's page leads from each change to its consequences, and follows the cluster", async (t) => {
+    const manifests = [
+      shop.migrating("ledger", "v1", markup),
+      {
+        apiVersion: "v1",
+        kind: "ConfigMap",
+        metadata: { name: "banner", labels: { role: "none" } },
+        data: { text: "new" },
+      },
+      { apiVersion: "v1", kind: "Secret", metadata: { name: "copy" }, stringData: secretValues },
+    ];
+    const input = manifests.map((one) => JSON.stringify(one)).join("\n---\n");
+    const tab = await open(t, undefined, { flags: ["-n", namespace, "-f", "-"], input });
+    const changes = tab.card("Changes");
+    const ledger = changes.locator(".rows > .step", { hasText: "ledger" });
+    await tab.shows(changes, "3 changes", "banner is created");
+    await tab.shows(tab.page.locator("main"), "The manifests were read once");
+    await tab.shows(ledger.locator(".tree"), "runs a migration", markup);
+    await ledger.locator("summary").first().press("Enter");
+    await tab.shows(ledger, /\d consequences?/);
+
+    await shop.putConfigMap("banner", "none", { text: "old" });
+    await tab.shows(changes, "banner is changed", "~ data.text");
+    await tab.loseCluster(() => shop.putConfigMap("banner", "none", { text: "new" }));
+    await tab.shows(changes, "2 changes, 1 manifest unchanged");
+    await tab.finish();
+  });
+
+  test("bad manifests end the command with code 2 before it serves anything", async () => {
+    const result = await attempt(keelson, ["ui", "--no-open", "-f", "-"], {
+      input: "apiVersion: v1\nkind: ConfigMap\n",
+    });
+    expect(result).toMatchObject({ code: 2, stdout: "", stderr: expect.stringContaining("needs a metadata.name") });
   });
 
   test("what the user may not read is called forbidden, and a log that cannot be masked is withheld", async (t) => {

@@ -4,14 +4,16 @@ import { aborted } from "../../kube/async/timing.ts";
 import { Client } from "../../kube/client/client.ts";
 import { type ClusterChoice, locateCluster } from "../../kube/config/locate.ts";
 import { printProgress, printText } from "../common/print.ts";
+import type { InputFlags } from "../plan/flags.ts";
 import { parseRoute } from "./api/route.ts";
 import { Feeds } from "./feeds/feeds.ts";
+import { openManifests } from "./feeds/manifests.ts";
 import { type Scope, sourceOf } from "./feeds/sources.ts";
 import { loadAssets } from "./server/assets.ts";
 import { openBrowser } from "./server/browser.ts";
 import { startServer } from "./server/server.ts";
 
-interface Flags extends ClusterChoice {
+interface Flags extends ClusterChoice, InputFlags {
   readonly namespace?: string;
   readonly allNamespaces?: boolean;
   readonly port?: number;
@@ -20,10 +22,11 @@ interface Flags extends ClusterChoice {
 
 export async function ui(flags: Flags): Promise<void> {
   const assets = await loadAssets();
+  const manifests = await openManifests(flags);
+  const hasPlan = manifests !== undefined;
   const access = await locateCluster(flags);
   const namespace = flags.namespace ?? access.namespace ?? "default";
-  const scope: Scope = { namespace, allNamespaces: flags.allNamespaces === true, readPlan: undefined };
-  const hasPlan = scope.readPlan !== undefined;
+  const scope: Scope = { namespace, allNamespaces: flags.allNamespaces === true, manifests };
   const client = Client.connect(access);
   const feeds = new Feeds(client);
   const server = await startServer({

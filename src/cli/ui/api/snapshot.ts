@@ -1,4 +1,5 @@
 /** What the server answers to the browser. */
+import type { Plan } from "../../../runtime/plan/plan.ts";
 import type { Readable } from "../../../runtime/status/detail.ts";
 import type { CheckResult } from "../../doctor/collect.ts";
 import type { ManagedObject } from "../../status/collect.ts";
@@ -40,6 +41,11 @@ export interface Overview {
   readonly objects: readonly ManagedObject[];
   /** One sentence for each kind that may not be read. */
   readonly forbidden: readonly string[];
+}
+
+export interface PlanPage extends Plan {
+  /** False if they are as they were when the command started. */
+  readonly areManifestsReread: boolean;
 }
 
 export type Checks = readonly CheckResult[];

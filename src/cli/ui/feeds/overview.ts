@@ -9,12 +9,8 @@ import type { DetailContext } from "../../../runtime/status/detail.ts";
 import { collectWithStuckWrites, watchedKinds } from "../../status/collect.ts";
 import type { Overview } from "../api/snapshot.ts";
 
-export function watchManagedKinds({ watch }: DetailContext, namespace: string | undefined): void {
-  for (const kind of watchedKinds) watch({ ...kind, namespace: kind.namespaced ? namespace : undefined });
-}
-
 export async function readOverview(context: DetailContext, namespace: string | undefined): Promise<Overview> {
-  watchManagedKinds(context, namespace);
+  for (const kind of watchedKinds) context.watch({ ...kind, namespace: kind.namespaced ? namespace : undefined });
   const { objects, forbidden } = await collectWithStuckWrites(context.client, namespace).catch((cause: unknown) => {
     // If no kind at all may be read, the refusal comes as a plain error.
     if (!messageOf(cause).includes(" is forbidden: ")) throw cause;

@@ -6,14 +6,16 @@ import { readRedkeyDetail } from "../../../modules/redkey/commands.ts";
 import { collectFindings } from "../../doctor/collect.ts";
 import type { Route } from "../api/route.ts";
 import type { FeedSource } from "./feed.ts";
+import type { Manifests } from "./manifests.ts";
 import { readOverview } from "./overview.ts";
+import { readPlan } from "./plan.ts";
 
 export interface Scope {
   /** The namespace of the flags, or else of the context. */
   readonly namespace: string;
   readonly allNamespaces: boolean;
   /** Absent unless the user has given manifests. */
-  readonly readPlan: FeedSource["read"] | undefined;
+  readonly manifests: Manifests | undefined;
 }
 
 /** Health can change as time passes, with no watch event. */
@@ -22,7 +24,7 @@ const live = { gapMs: 300, intervalMs: 15_000, graceMs: 3000 };
 const doctorPace = { gapMs: 10_000, intervalMs: 60_000, graceMs: 0 };
 const planPace = { gapMs: 4000, intervalMs: 60_000, graceMs: 0, isPartlyWatched: true };
 
-export function sourceOf(route: Route, { namespace, allNamespaces, readPlan }: Scope): FeedSource | undefined {
+export function sourceOf(route: Route, { namespace, allNamespaces, manifests }: Scope): FeedSource | undefined {
   switch (route.page) {
     case "overview":
       return { ...live, gapMs: 1000, read: (context) => readOverview(context, allNamespaces ? undefined : namespace) };
@@ -30,7 +32,7 @@ export function sourceOf(route: Route, { namespace, allNamespaces, readPlan }: S
       // The install that serves a namespace may be in any other.
       return { ...doctorPace, read: ({ client }) => collectFindings(client, undefined, namespace) };
     case "plan":
-      return readPlan && { ...planPace, read: readPlan };
+      return manifests && { ...planPace, read: (context) => readPlan(context, namespace, manifests) };
     case "deployment":
     case "statefulset": {
       const kind = route.page === "deployment" ? "Deployment" : "StatefulSet";

@@ -23,7 +23,8 @@ const labels: Readonly<Record<Freshness["is"], string>> = {
 export function FreshnessLabel({ feed: { freshness, readAtMs } }: { readonly feed: FeedState<unknown> }): VNode {
   return (
     <span class={`freshness ${freshness.is}`}>
-      {labels[freshness.is]} {["polled", "behind"].includes(freshness.is) && readAtMs !== undefined && <Ago time={readAtMs} />}
+      {labels[freshness.is]}{" "}
+      {["polled", "behind"].includes(freshness.is) && readAtMs !== undefined && <Ago time={readAtMs} />}
     </span>
   );
 }

@@ -1,10 +1,11 @@
 /** A plan, as a tree from each change to its consequences. The plan comes sorted, the worst first. */
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Plan, PlanStep } from "../../../../runtime/plan/plan.ts";
+import type { PlanStep } from "../../../../runtime/plan/plan.ts";
+import type { PlanPage } from "../../api/snapshot.ts";
 import { Badge, toneOf } from "../common/badge.tsx";
 import { counted, spaced } from "../common/format.ts";
-import { Card, Empty } from "../common/layout.tsx";
+import { Card, Empty, Notice } from "../common/layout.tsx";
 import { Paged } from "../common/paged.tsx";
 
 const batchSize = 20;
@@ -12,7 +13,8 @@ const batchSize = 20;
 const [maxOpenConsequences, maxOpenDepth] = [8, 4];
 const lineClasses: Readonly<Record<string, string>> = { "+ ": "good", "- ": "bad", "~ ": "busy" };
 
-export function PlanView({ data: { verdict, summary, changes, unchanged } }: { readonly data: Plan }): VNode {
+export function PlanView({ data }: { readonly data: PlanPage }): VNode {
+  const { verdict, summary, changes, unchanged, areManifestsReread } = data;
   return (
     <>
       <section class={`card summary ${toneOf(verdict)}`} aria-label="Verdict">
@@ -21,6 +23,11 @@ export function PlanView({ data: { verdict, summary, changes, unchanged } }: { r
           <strong class="message">{summary}</strong>
         </p>
       </section>
+      {!areManifestsReread && (
+        <Notice tone="plain" title="The manifests were read once, at the start.">
+          Some came from a pipe or a URL. Start keelson ui again after you edit them.
+        </Notice>
+      )}
       <Card title="Changes" aside={`${counted(changes.length, "change")}, ${counted(unchanged, "manifest")} unchanged`}>
         {changes.length === 0 && <Empty>The manifests change nothing.</Empty>}
         <Paged items={changes} size={batchSize} parameter="page">
@@ -33,7 +40,6 @@ export function PlanView({ data: { verdict, summary, changes, unchanged } }: { r
           )}
         </Paged>
       </Card>
-      <p class="muted">The manifests were read when keelson ui started. Start it again after you edit them.</p>
     </>
   );
 }
@@ -46,7 +52,9 @@ function Step({ step, depth }: { readonly step: PlanStep; readonly depth: number
     <span class="line">
       <Badge word={severity} />
       <span class={depth === 0 ? "message name" : "message"}>{summary}</span>
-      {worst !== severity && <Badge word={worst} label={`Leads to: ${spaced(worst).toLowerCase()}`} />}
+      {worst !== severity && !(isOpen && worst === "Attention") && (
+        <Badge word={worst} label={`Leads to: ${spaced(worst).toLowerCase()}`} />
+      )}
       <span class="grows" />
       {!isOpen && consequences.length > 0 && <span class="muted">{counted(consequences.length, "consequence")}</span>}
       {by && (
@@ -63,11 +71,13 @@ function Step({ step, depth }: { readonly step: PlanStep; readonly depth: number
       <details open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
         <summary>{line}</summary>
         {isOpen && details.length > 0 && (
-          <pre class="details">
-            {details.map((text) => (
-              <span key={text} class={lineClasses[text.slice(0, 2)]}>{`${text}\n`}</span>
-            ))}
-          </pre>
+          <div class="branch">
+            <pre class="details">
+              {details.map((text) => (
+                <span key={text} class={lineClasses[text.slice(0, 2)]}>{`${text}\n`}</span>
+              ))}
+            </pre>
+          </div>
         )}
         {isOpen && consequences.length > 0 && (
           <ul class="tree">

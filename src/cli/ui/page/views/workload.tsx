@@ -89,7 +89,7 @@ function Run({ entry }: { readonly entry: TimelineEntry }): VNode {
   return (
     <li class={toneOf(outcome)}>
       <p class="line">
-        <strong class="name">{version}</strong>
+        <strong class="name">Version {version}</strong>
         <Badge word={outcome} />
         <span class="grows" />
         {time && (
