@@ -1,4 +1,5 @@
 /** What the server answers to the browser. */
+import type { Plan } from "../../../runtime/plan/plan.ts";
 import type { Readable } from "../../../runtime/status/detail.ts";
 import type { CheckResult } from "../../doctor/collect.ts";
 import type { ManagedObject } from "../../status/collect.ts";
@@ -16,12 +17,13 @@ export interface Session {
  *
  * - `live`: a watch would have reported a change.
  * - `polled`: it is read again at intervals, and some changes show only then.
- * - `outdated`: the cluster has changed, or may have, and the next read has not ended.
+ * - `behind`: the cluster has changed in the last seconds, and the next read has not ended.
+ * - `outdated`: it has been behind for long, or changes may have been missed.
  * - `disconnected`: the API server does not answer.
  * - `failed`: the last read ended in an error.
  */
 export type Freshness =
-  | { readonly is: "loading" | "live" | "polled" | "outdated" }
+  | { readonly is: "loading" | "live" | "polled" | "behind" | "outdated" }
   | { readonly is: "disconnected" | "failed"; readonly message: string };
 
 export interface Snapshot<T> {
@@ -39,6 +41,11 @@ export interface Overview {
   readonly objects: readonly ManagedObject[];
   /** One sentence for each kind that may not be read. */
   readonly forbidden: readonly string[];
+}
+
+export interface PlanPage extends Plan {
+  /** False if they are as they were when the command started. */
+  readonly areManifestsReread: boolean;
 }
 
 export type Checks = readonly CheckResult[];
