@@ -9,7 +9,7 @@ import { hasSameContent, idOf, type StoredObject } from "../overlay/objects.ts";
 import type { Overlay } from "../overlay/overlay.ts";
 import type { PlannedObject, Severity } from "./plan.ts";
 
-/** Something to say about a write. It must hold no value from an object. */
+/** Something to say about a write. It must hold no value from an object, other than its `quotes`. */
 export interface Finding {
   readonly severity: Severity;
   readonly reason: string;
@@ -19,6 +19,8 @@ export interface Finding {
   readonly by?: PlannedObject;
   readonly origin?: string;
   readonly cause?: Write | Finding;
+  /** Texts that end some of its details, and come from these fields of its object. */
+  readonly quotes?: { readonly fields: readonly string[]; readonly texts: readonly string[] };
 }
 
 /** Why an object is written. */

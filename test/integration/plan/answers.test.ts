@@ -213,6 +213,33 @@ describe.concurrent("keelson plan, with Patches and pipelines", () => {
     expect(JSON.stringify(plan)).not.toMatch(/(first|second|third)-secret/i);
   });
 
+  test("a migration's command is hidden if a Patch may have made it from a Secret, in any form", async (t) => {
+    const f = await PlanFixture.create(t);
+    const ns = f.namespace;
+    const annotating = (name, key) =>
+      patch(
+        name,
+        ref(ns, "Deployment", name),
+        `spec: {template: {metadata: {annotations: {${key}: '["-p{{ (index . 1).data.pin | b64dec | upper }}"]'}}}}`,
+        [ref(ns, "Secret", "key")],
+      );
+    const migration = { enabled: "true", args: '["up"]' };
+
+    const plan = await f.plan([
+      ...account("writer", ns),
+      secret("key", { pin: "zqx" }),
+      ...["fed", "plain"].map((name) => deployment(name, { migration })),
+      annotating("fed", "keelson.dev/migration-args"),
+      annotating("plain", "note"),
+    ]);
+
+    expect(JSON.stringify(plan)).not.toContain("ZQX");
+    expect(stepsOf(plan, "MigrationRuns").map(({ object, details }) => [object.name, details[1]])).toEqual([
+      ["fed", "Command: (hidden)"],
+      ["plain", "Command: (the image's entrypoint) up"],
+    ]);
+  });
+
   test("a program that reads what Kubernetes makes of the change is unverified", async (t) => {
     const f = await PlanFixture.create(t);
     const ns = f.namespace;

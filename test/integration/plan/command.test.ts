@@ -5,12 +5,12 @@ import { describe, expect, test } from "vitest";
 import { attempt, run } from "../../../tools/common/shell.ts";
 import { packages } from "../../../tools/pinned-programs/catalog.ts";
 import { program } from "../../../tools/pinned-programs/install.ts";
-import { cluster, scratchFolder } from "../../support/cluster/cluster.ts";
+import { adminToken, scratchFolder, writeKubeconfig } from "../../support/cluster/cluster.ts";
 import { keelson } from "../../support/common/processes.ts";
 import { PlanFixture } from "../../support/plan/fixture.ts";
 import { asYaml, object } from "../../support/plan/manifests.ts";
+import { newProxy } from "../../support/runtime/runtime.ts";
 
-/** The Patches and Operators of other tests, which a command does see, leave this kind alone. */
 const limits = (name, cpu = "1") =>
   object("v1", "LimitRange", name, { spec: { limits: [{ type: "Pod", max: { cpu } }] } });
 
@@ -23,8 +23,11 @@ async function project(t, files) {
     }
   };
   await save(files);
+  // The command would otherwise see the Patches and Operators of other tests.
+  const proxy = await newProxy(t);
+  proxy.rule = ({ path }) => (/\/(patches|operators)$/.test(path) ? { status: 404 } : undefined);
   const env = {
-    KUBECONFIG: cluster.kubeconfig,
+    KUBECONFIG: await writeKubeconfig(t, proxy.access, { token: await adminToken() }),
     PATH: `${dirname(await program(packages.kubectl))}:${process.env.PATH}`,
   };
   const plan = (args, input = "") =>

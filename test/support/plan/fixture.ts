@@ -1,5 +1,6 @@
 /** Plans changes to one namespace of a control plane that other tests use too. */
 import assert from "node:assert/strict";
+import { json } from "node:stream/consumers";
 import { manifestsIn } from "../../../src/cli/input/files.ts";
 import { parseSource } from "../../../src/cli/input/source.ts";
 import { planOf } from "../../../src/cli/plan/plan.ts";
@@ -96,7 +97,7 @@ export class PlanFixture {
   }
 }
 
-/** Hides the Patches, Operators and installs of other tests, and notes each request that would store something. */
+/** Hides the Patches, Operators, installs and API groups of other tests, and notes each request that would store something. */
 class ScenarioApi extends Api {
   readonly writes: string[] = [];
   readonly #namespace: string;
@@ -110,12 +111,20 @@ class ScenarioApi extends Api {
     const { method, path, query, body, action } = request;
     const isDryRun = query?.dryRun === "All" || (body as { dryRun?: unknown } | undefined)?.dryRun !== undefined;
     if (method !== "GET" && !isDryRun && !path.endsWith("accessreviews")) this.writes.push(action);
+    if (path === "/apis") return super.read(request, (body) => read(this.#withoutOthersGroups(body)));
     const [, plural] = /^\/apis\/[^/]+\/[^/]+\/(patches|operators|deployments)$/.exec(path) ?? [];
     const own =
       plural === "operators"
         ? { labelSelector: `scenario=${this.#namespace}` }
         : { fieldSelector: `metadata.namespace=${this.#namespace}` };
     return super.read(plural && method === "GET" ? { ...request, query: { ...query, ...own } } : request, read);
+  }
+
+  /** Other tests have CRDs whose objects cannot be listed, which a plan would rightly report. */
+  async *#withoutOthersGroups(body: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+    const { groups } = (await json(body)) as { groups: { name: string }[] };
+    const isShown = (name: string): boolean => /^\w+$|\.k8s\.io$/.test(name) || name.startsWith(this.#namespace);
+    yield Buffer.from(JSON.stringify({ groups: groups.filter(({ name }) => isShown(name)) }));
   }
 }
 

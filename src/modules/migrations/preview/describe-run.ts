@@ -1,5 +1,6 @@
 /** The lines that a plan gives about a migration that would run. */
 import { durationText } from "../../../formats/time.ts";
+import type { Finding } from "../../../runtime/plan/ledger.ts";
 import { type GateMode, whyNotHoldable } from "../api/gate.ts";
 import { historyIn } from "../history/inheritance.ts";
 import type { Run, ValidPlan } from "../job/plan.ts";
@@ -31,6 +32,11 @@ export function describeRun(
     ...(unheld === undefined ? [] : [`Its new pods are not held: ${unheld}`]),
     durations.length > 0 ? `The last ones took: ${durations.reverse().join(", ")}` : "No earlier run is recorded",
   ];
+}
+
+/** A command is set by a container's `command` and `args`, or by annotations whose names end in those words. */
+export function quotesOf(plan: ValidPlan): Finding["quotes"] {
+  return { fields: ["command", "args"], texts: [plan, plan.afterRun ?? []].flat().map(commandOf) };
 }
 
 export function commandOf({ job }: Run): string {

@@ -9,7 +9,7 @@ import type { Observed } from "../observe/observe.ts";
 import { liveJobsOf } from "../observe/read.ts";
 import { withRelated } from "../observe/related.ts";
 
-export type Outlook =
+export type Forecast =
   /** `waits` says what has to happen first. */
   | { readonly is: "runs"; readonly waits: readonly string[] }
   /** No Job starts: the report says why. */
@@ -19,7 +19,7 @@ export type Outlook =
 const passingWaits = ["AwaitingMigration", "AwaitingWorkload", "AwaitingService", "AwaitingTurn", "EarlierPodRunning"];
 const maxSteps = 5;
 
-export async function foresee(start: Observed, client: Client, nowMs: number): Promise<Outlook> {
+export async function foresee(start: Observed, client: Client, nowMs: number): Promise<Forecast> {
   const waits: string[] = [];
   let observed = start;
   for (let count = 0; count < maxSteps; count += 1) {

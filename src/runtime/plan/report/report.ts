@@ -39,7 +39,7 @@ function gapsIn({ gaps }: Ledger): Finding[] {
 }
 
 function stepOf(finding: Finding, consequences: readonly PlanStep[], mask: SecretMask): PlanStep {
-  const { severity, reason, object, by, origin, summary, details = [] } = finding;
+  const { severity, reason, object, by, origin, summary } = finding;
   const named = (one: PlannedObject): PlannedObject => ({ ...one, name: mask.withoutNames(one.name) });
   const below = consequences[0]?.worst ?? severity;
   return {
@@ -50,7 +50,7 @@ function stepOf(finding: Finding, consequences: readonly PlanStep[], mask: Secre
     ...(by && { by: named(by) }),
     ...(origin && { origin }),
     summary: mask.withoutNames(summary),
-    details: details.map((line) => mask.withoutValues(line)),
+    details: mask.detailsOf(finding),
     consequences,
   };
 }

@@ -1,6 +1,6 @@
 import { isMadeFromValue, isSecret } from "../../../kube/objects/secrets.ts";
-import { type Ledger, titleOf, type Write } from "../ledger.ts";
-import { fedBySecrets, type Watcher } from "../watchers.ts";
+import { type Finding, type Ledger, titleOf, type Write } from "../ledger.ts";
+import { fedBySecrets, overlaps, type Watcher } from "../watchers.ts";
 
 /** A shorter value would hide ordinary words, and so give itself away. */
 const minValueLength = 6;
@@ -10,11 +10,13 @@ const hidden = "(hidden)";
 export class SecretMask {
   /** By the title of each watcher that may have read a Secret: its text. */
   readonly #programs = new Map<string, string>();
+  readonly #fed: readonly Watcher[];
   readonly #values: readonly string[];
   readonly #names = new Set<string>();
 
   constructor(ledger: Ledger, watchers: readonly Watcher[]) {
-    for (const { object, text } of fedBySecrets(watchers))
+    this.#fed = fedBySecrets(watchers);
+    for (const { object, text } of this.#fed)
       this.#programs.set(titleOf(object), `${this.#programs.get(titleOf(object)) ?? ""}${text}`);
     this.#values = ledger.overlay.shared.live.secretTexts();
     const given = new Set(ledger.writes.flatMap(({ origin, entry }) => (origin ? Object.values(entry.ref) : [])));
@@ -40,7 +42,17 @@ export class SecretMask {
       : text.replace(/[\w.:-]*\w/g, (word) => (this.#names.has(word) ? hidden : word));
   }
 
-  withoutValues(text: string): string {
+  /** The finding's details without the values of Secrets, and without a quote that a program may have made from one. */
+  detailsOf({ object, details = [], quotes }: Finding): string[] {
+    const writers = object ? this.#fed.filter(({ writes }) => writes.some((one) => overlaps(one, object))) : [];
+    const isTainted = writers.some(({ text }) => quotes?.fields.some((field) => text.includes(field)));
+    return details.map((line) => {
+      const quote = isTainted ? quotes?.texts.find((text) => line.endsWith(`: ${text}`)) : undefined;
+      return this.#withoutValues(quote === undefined ? line : line.slice(0, -quote.length) + hidden);
+    });
+  }
+
+  #withoutValues(text: string): string {
     const found = this.#values.filter((value) => value.length >= minValueLength && text.includes(value));
     return found.reduce((rest, value) => rest.replaceAll(value, hidden), this.withoutNames(text));
   }
