@@ -14,7 +14,7 @@ import { until } from "../../../tools/common/wait.ts";
 import { access, admin, cli, helm, kind, kubectl, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
 import { installChart } from "../../support/cluster/installed.ts";
 import { fuzzing } from "../../support/common/fuzzing.ts";
-import { PlanFixture, stepsOf } from "../../support/plan/fixture.ts";
+import { outline, PlanFixture, stepsOf } from "../../support/plan/fixture.ts";
 import { asYaml } from "../../support/plan/manifests.ts";
 import { editGroups, initialShop, manifestsOf } from "../../support/plan/random-shop.ts";
 import { RedkeyFixture } from "../../support/redkey/redkey-fixture.ts";
@@ -25,7 +25,7 @@ const titleOf = (one) => `${one.kind} ${one.name ?? one.metadata.name}`;
 const sorted = (items) => [...new Set(items)].sort();
 /** What Kubernetes, kubectl and Keelson keep on an object for themselves. */
 const bookkeeping =
-  /^(status|metadata\.(generation|resourceVersion|finalizers|(labels|annotations)(\["(pipeline\.keelson\.dev|[\w.]*kubernetes\.io)\/|$)))/;
+  /^(status|metadata\.(generation|resourceVersion|managedFields|finalizers|(labels|annotations)(\["(pipeline\.keelson\.dev|[\w.]*kubernetes\.io)\/|$)))/;
 
 test(`${releases} random releases do what their plans say, and nothing else`, {
   timeout: 200_000 * releases,
@@ -46,7 +46,9 @@ test(`${releases} random releases do what their plans say, and nothing else`, {
       ...kinds.map((one) => admin.list(one, { namespace: ns })),
       admin.list(Operator, { labelSelector: { matchLabels: { scenario: ns } } }),
     ]);
-    const isOwn = ({ metadata }) => !/^(cache-|kube-root)|-migration-stat/.test(metadata.name);
+    // What the Redkey and the migrations keep for themselves is compared by its effects.
+    const isOwn = ({ kind, metadata }) =>
+      kind !== "ConfigMap" || !/^(cache|kube-root)|-migration-stat/.test(metadata.name);
     return new Map(
       lists
         .flat()
@@ -98,7 +100,7 @@ test(`${releases} random releases do what their plans say, and nothing else`, {
 
     expect(stderr).toBe("");
     const plan = JSON.parse(stdout);
-    const context = `seed ${seed}, release ${release}: ${JSON.stringify(next)}\n${stdout}`;
+    const context = `seed ${seed}, release ${release}: ${JSON.stringify(next)}\n${outline(plan).join("\n")}\n`;
     for (const { reason } of stepsOf(plan)) seen.add(reason);
     const losses = stepsOf(plan).filter(({ severity }) => severity === "DataLoss");
     expect(
@@ -120,7 +122,8 @@ test(`${releases} random releases do what their plans say, and nothing else`, {
       ).toEqual(foretold(plan, before, after));
       return after;
     };
-    await until("the release to end as planned", compare, { timeoutMs: 60_000 });
+    // If it never does, the comparison below shows how the two differ.
+    await until("the release to end as planned", compare, { timeoutMs: 45_000 }).catch(() => undefined);
     await settled();
     const after = await compare();
 
