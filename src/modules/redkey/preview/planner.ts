@@ -70,7 +70,7 @@ async function assessChange(ledger: Ledger, { before, after, writes }: ObjectCha
     } else if (found.wipe !== "none" && !sameJson(specOf(write), after?.spec)) {
       // The operator may see this spec before a Patch or a pipeline has changed it again.
       const summary = `${title} may lose every key, before its spec is overwritten`;
-      note(ledger, write, { severity: "DataLoss", reason: "KeysLost", summary });
+      note(ledger, write, { severity: "DataLoss", reason: "KeysAtRisk", summary });
     }
     const { namespace, name } = redkey.metadata;
     const labels = { ...redkey.spec?.labels, ...baseLabels(name) };
@@ -97,11 +97,11 @@ function notesOn(title: string, { steps, slotsToMove, restarts, wipe, refusal, u
       details: [unverified],
     });
   if (wipe !== "none") {
-    const summary =
+    const [reason, summary] =
       wipe === "certain"
-        ? `${title} loses every key`
-        : `${title} loses every key if its pods have to be replaced after all`;
-    return [...notes, { severity: "DataLoss", reason: "KeysLost", summary, details }];
+        ? ["KeysLost", `${title} loses every key`]
+        : ["KeysAtRisk", `${title} loses every key if its pods have to be replaced after all`];
+    return [...notes, { severity: "DataLoss", reason, summary, details }];
   }
   if (notes.length > 0) return notes.map((one) => ({ ...one, details: [...details, ...(one.details ?? [])] }));
   const work = [
