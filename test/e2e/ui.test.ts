@@ -168,6 +168,14 @@ describe.concurrent("keelson ui", () => {
     await tab.finish();
   });
 
+  test("the installed package also prints a plan in a terminal", async () => {
+    const result = await attempt(keelson, ["plan", "-n", namespace, "-f", "-"], {
+      env: { KUBECONFIG: cluster.kubeconfig },
+      input: JSON.stringify(shop.migrating("printed", "v1", "")),
+    });
+    expect(result).toMatchObject({ stderr: "", stdout: expect.stringContaining("printed runs a migration to") });
+  });
+
   test("bad manifests end the command with code 2 before it serves anything", async () => {
     const result = await attempt(keelson, ["ui", "--no-open", "-f", "-"], {
       input: "apiVersion: v1\nkind: ConfigMap\n",
