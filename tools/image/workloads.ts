@@ -90,10 +90,9 @@ async function recipeImages(signal?: AbortSignal): Promise<Image[]> {
 
 /** All that the examples name and that can be made here. Our build of Valkey stands in for the official image. */
 export async function exampleWorkloadImages(signal?: AbortSignal): Promise<Image[]> {
-  return [
-    ...(await recipeImages(signal)),
-    { ...(await serverImage("valkey", signal)), name: "docker.io/valkey/valkey:9" },
-  ];
+  const recipes = await recipeImages(signal);
+  const valkey = await serverImage("valkey", signal);
+  return [...recipes, valkey, { ...valkey, name: "docker.io/valkey/valkey:9" }];
 }
 
 export async function workloadImages(signal?: AbortSignal): Promise<Image[]> {

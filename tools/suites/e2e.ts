@@ -113,7 +113,7 @@ await script(async (signal) => {
       const workloads = withoutWorkloads ? [] : await suites[suite].images(signal);
       const own = drainsNodes ? [await operatorImage(images)] : await allImages(images);
       // Chromium comes last, as two runs of apt-get must not overlap. If it fails, the test that needs it says why.
-      const fetching = suite === "e2e" && filters.length === 0 && findChromium(signal).catch(() => undefined);
+      const fetching = suite === "product" && findChromium(signal).catch(() => undefined);
       await Promise.all([cluster.load([...own, ...workloads], signal), fetching]);
       const { kubeconfig, folder = "" } = cluster;
       // From within the cluster's network, an operator that is a plain process can reach the pods.

@@ -2,12 +2,9 @@
 import assert from "node:assert/strict";
 import { ConfigMap, Deployment, Pod, Secret, ServiceAccount } from "../../../src/kube/objects/kinds.ts";
 import { Patch } from "../../../src/modules/patches/api/kind.ts";
-import { patches } from "../../../src/modules/patches/module.ts";
 import { Operator } from "../../../src/modules/pipelines/api/kind.ts";
-import { pipelines } from "../../../src/modules/pipelines/module.ts";
 import { admin, cluster, grant, helm, kubectl, type Scenario } from "../cluster/cluster.ts";
 import { installKeelson } from "../cluster/installed.ts";
-import { runModule } from "../runtime/runtime.ts";
 
 /** In the Secret `database`. Neither looks like a credential, so only masking by value can hide them. */
 export const secretValues = { PASSWORD: "plum-tree-4711", NOTE: "walnut0815" };
@@ -29,16 +26,15 @@ export class Shop {
   async install(scenario: Scenario): Promise<void> {
     const { namespace } = this;
     scenario.onTestFinished(async () => {
-      await admin.delete(Operator, { name: namespace });
-      await kubectl(["delete", "-n", namespace, "rk,patches,deployments", "--all", "--wait=false"]);
-      await helm(["uninstall", "keelson", "-n", namespace, "--ignore-not-found"]);
+      // Only a running operator can take its finalizers off.
+      await kubectl(["delete", "operators.dcontroller.io", namespace, "--ignore-not-found"]);
+      await kubectl(["delete", "-n", namespace, "rk,patches", "--all"]);
+      await helm(["uninstall", "keelson", "-n", namespace, "--ignore-not-found", "--wait"]);
     });
-    // An install of the chart would serve other tests' Patches and Operators, so these modules run in this process.
-    const modules = [patches({}), pipelines({ selector: { matchLabels: { scenario: namespace } } })];
+    const modules = "clusterWide=true,patches.enabled=true,pipelines.enabled=true,redkey.enabled=true";
     await admin.create(ServiceAccount, { metadata: { namespace, name: "robot" } });
     await Promise.all([
-      installKeelson(namespace, "redkey.enabled=true,migrations.logTail=true,accountPolicy=Off"),
-      runModule(scenario, namespace, () => ({}), { modules }),
+      installKeelson(namespace, modules, "migrations.logTail=true,accountPolicy=Off"),
       grant(namespace, "robot", ordinaryRules),
       admin.create(Secret, { metadata: { namespace, name: "database" }, stringData: secretValues }),
     ]);
@@ -156,7 +152,7 @@ export class Shop {
       target: { apiGroup: "", kind: "ConfigMap" },
     };
     await admin.create(Operator, {
-      metadata: { name: namespace, labels: { scenario: namespace } },
+      metadata: { name: namespace },
       spec: { serviceAccountRef: { namespace, name: "robot" }, controllers: [parse, invoice] },
     });
   }

@@ -4,15 +4,15 @@ import { readFile, stat, writeFile } from "node:fs/promises";
 import { delimiter, dirname, join } from "node:path";
 import { pathToFileURL } from "node:url";
 import { afterAll, describe, expect, test } from "vitest";
-import { Deployment } from "../../src/kube/objects/kinds.ts";
-import { RedkeyBackup } from "../../src/modules/redkey/api/kind.ts";
-import { attempt } from "../../tools/common/shell.ts";
-import { until } from "../../tools/common/wait.ts";
-import { admin, cluster, grant, newAccount, newNamespace, scratchFolder } from "../support/cluster/cluster.ts";
-import { RedkeyFixture } from "../support/redkey/redkey-fixture.ts";
-import { installTarball, launchBrowser, startUi } from "../support/ui/browser.ts";
-import { Shop, secretValues } from "../support/ui/shop.ts";
-import { Tab } from "../support/ui/tab.ts";
+import { Deployment } from "../../../src/kube/objects/kinds.ts";
+import { RedkeyBackup } from "../../../src/modules/redkey/api/kind.ts";
+import { attempt } from "../../../tools/common/shell.ts";
+import { until } from "../../../tools/common/wait.ts";
+import { admin, cluster, grant, newAccount, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
+import { RedkeyFixture } from "../../support/redkey/redkey-fixture.ts";
+import { installTarball, launchBrowser, startUi } from "../../support/ui/browser.ts";
+import { Shop, secretValues } from "../../support/ui/shop.ts";
+import { Tab } from "../../support/ui/tab.ts";
 
 const file = { onTestFinished: afterAll };
 const namespace = await newNamespace(file);
@@ -26,7 +26,6 @@ const open = (t, path, { flags = ["-n", namespace], ...options } = {}) =>
 
 describe.concurrent("keelson ui", () => {
   test("a Redkey's page follows its slots, servers, revisions and backups", async (t) => {
-    t.skip(cluster.withoutWorkloads !== undefined, cluster.withoutWorkloads);
     const redkey = new RedkeyFixture(namespace);
     await redkey.create({ primaries: 1, replicasPerPrimary: 1 });
     const tab = await open(t, `/redkey/${namespace}/cache`);
@@ -83,6 +82,7 @@ describe.concurrent("keelson ui", () => {
     await tab.shows(tab.card("Controllers"), "Failing", "order-3");
     await tab.loseCluster(() => shop.putConfigMap("order-3", "order", { enabled: "yes", count: "3" }));
     await tab.shows(parse, "@project2 rows");
+    await tab.shows(tab.card("Health"), "Ready");
     await tab.finish();
   });
 
@@ -173,7 +173,7 @@ describe.concurrent("keelson ui", () => {
       env: { KUBECONFIG: cluster.kubeconfig },
       input: JSON.stringify(shop.migrating("printed", "v1", "")),
     });
-    expect(result).toMatchObject({ stderr: "", stdout: expect.stringContaining("printed runs a migration to") });
+    expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining("printed runs a migration to") });
   });
 
   test("bad manifests end the command with code 2 before it serves anything", async () => {
