@@ -14,6 +14,7 @@ import { compareWithOpenfga } from "./comparisons/migrations.ts";
 import { compareWithPatchOperator } from "./comparisons/patches.ts";
 import { compareWithDcontroller } from "./comparisons/pipelines.ts";
 import { compareWithKubectlDiff } from "./comparisons/plan.ts";
+import { compareWithStatus } from "./comparisons/ui.ts";
 import { peerNames, type Settings } from "./harness/settings.ts";
 import { crdCheck, crdDiff } from "./modules/crds.ts";
 import { gateWebhook } from "./modules/migration-gate.ts";
@@ -47,6 +48,7 @@ const benchmarks = new Map<string, (settings: Settings) => unknown>([
   ["switchover", switchover],
   ["backups", backups],
   ["plan", compareWithKubectlDiff],
+  ["ui", compareWithStatus],
   ["crd-check", crdCheck],
   ["crd-diff", crdDiff],
 ]);

@@ -108,7 +108,11 @@ describe.concurrent("keelson plan, for workloads", () => {
     expect(detailsOf(await f.plan([cache]), "RedkeyRefused")).toContainEqual(
       expect.stringContaining("there is no Secret password"),
     );
-    expect((await f.plan([cache, password])).verdict).toBe("Safe");
+    const first = await f.plan([cache, password]);
+    expect([first.verdict, stepsOf(first, "RedkeySteps")[0].summary]).toEqual([
+      "Safe",
+      `Redkey ${f.namespace}/cache starts its servers`,
+    ]);
     await f.apply([cache, password, stored]);
 
     expect(outline(await f.plan([], { base: [cache, stored] }))).toEqual([

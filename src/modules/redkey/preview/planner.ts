@@ -66,7 +66,7 @@ async function assessChange(ledger: Ledger, { before, after, writes }: ObjectCha
     );
     if (found === undefined) continue;
     if (write === edits.at(-1)) {
-      for (const one of notesOn(title, found)) note(ledger, write, one);
+      for (const one of notesOn(title, found, before === undefined)) note(ledger, write, one);
     } else if (found.wipe !== "none" && !sameJson(specOf(write), after?.spec)) {
       // The operator may see this spec before a Patch or a pipeline has changed it again.
       const summary = `${title} may lose every key, before its spec is overwritten`;
@@ -79,7 +79,8 @@ async function assessChange(ledger: Ledger, { before, after, writes }: ObjectCha
   }
 }
 
-function notesOn(title: string, { steps, slotsToMove, restarts, wipe, refusal, unverified }: Preview): Note[] {
+function notesOn(title: string, found: Preview, isNew: boolean): Note[] {
+  const { steps, slotsToMove, restarts, wipe, refusal, unverified } = found;
   const details = steps.map((step, index) => `${index + 1}. ${step}`);
   const notes: Note[] = [];
   if (refusal)
@@ -108,10 +109,8 @@ function notesOn(title: string, { steps, slotsToMove, restarts, wipe, refusal, u
     slotsToMove > 0 && `moves ${slotsToMove} slots`,
     restarts > 0 && `restarts ${restarts === 1 ? "1 pod" : `${restarts} pods`}`,
   ].filter(Boolean);
-  const summary =
-    steps.length === 0
-      ? `${title} changes nothing on its servers`
-      : `${title} ${[...work, "keeps every key"].join(", ").replace(/, (?=keeps)/, " and ")}`;
+  const change = [work.join(", "), "keeps every key"].filter(Boolean).join(" and ");
+  const summary = `${title} ${steps.length === 0 ? "changes nothing on its servers" : isNew ? "starts its servers" : change}`;
   return [{ severity: work.length > 0 ? "Attention" : "Change", reason: "RedkeySteps", summary, details }];
 }
 

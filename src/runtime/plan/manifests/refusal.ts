@@ -17,6 +17,8 @@ export function describeRefusal(error: ApiError, objects: readonly (Json | undef
   const values = objects.flatMap(valuesIn);
   const denial = denialReason(error, values);
   if (denial !== "") return [denial];
+  if (/: illegal base64 data at input byte \d+$/.test(error.message))
+    return ["a value is not base64; plain text belongs in a Secret's stringData"];
   const lines = [
     ...unknownFieldsIn(error.message).map((path) => `${path}: there is no such field`),
     ...wrongTypes.flatMap((pattern) =>

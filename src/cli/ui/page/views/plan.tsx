@@ -45,7 +45,7 @@ export function PlanView({ data }: { readonly data: PlanPage }): VNode {
 }
 
 function Step({ step, depth }: { readonly step: PlanStep; readonly depth: number }): VNode {
-  const { severity, worst, summary, origin, by, details, consequences } = step;
+  const { severity, worst, summary, origin, details, consequences } = step;
   const [isOpen, setOpen] = useState(depth < maxOpenDepth && consequences.length <= maxOpenConsequences);
   const [limit, setLimit] = useState(batchSize);
   const line = (
@@ -57,11 +57,6 @@ function Step({ step, depth }: { readonly step: PlanStep; readonly depth: number
       )}
       <span class="grows" />
       {!isOpen && consequences.length > 0 && <span class="muted">{counted(consequences.length, "consequence")}</span>}
-      {by && (
-        <span class="muted">
-          by {by.kind} {by.name}
-        </span>
-      )}
       {origin && <code class="muted">{origin}</code>}
     </span>
   );
