@@ -9,8 +9,9 @@ import { RedkeyBackup } from "../../../src/modules/redkey/api/kind.ts";
 import { attempt } from "../../../tools/common/shell.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { admin, cluster, grant, newAccount, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
+import { installTarball } from "../../support/common/tarball.ts";
 import { RedkeyFixture } from "../../support/redkey/redkey-fixture.ts";
-import { installTarball, launchBrowser, startUi } from "../../support/ui/browser.ts";
+import { launchBrowser, startUi } from "../../support/ui/browser.ts";
 import { Shop, secretValues } from "../../support/ui/shop.ts";
 import { Tab } from "../../support/ui/tab.ts";
 

@@ -1,15 +1,10 @@
-/** Chromium, and `keelson ui` as a user would have installed it. */
+/** Starts Chromium and `keelson ui`. */
 import { type ChildProcess, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cp, mkdir, writeFile } from "node:fs/promises";
-import { join } from "node:path";
 import { type Browser, chromium } from "playwright-core";
-import manifest from "../../../package.json" with { type: "json" };
-import { inRepository } from "../../../tools/common/paths.ts";
-import { run } from "../../../tools/common/shell.ts";
 import { until } from "../../../tools/common/wait.ts";
 import { findChromium } from "../../../tools/pinned-programs/chromium.ts";
-import { type Scenario, scratchFolder } from "../cluster/cluster.ts";
+import type { Scenario } from "../cluster/cluster.ts";
 import { killedWithTestRun } from "../common/processes.ts";
 
 export async function launchBrowser(scenario: Scenario): Promise<Browser> {
@@ -19,18 +14,6 @@ export async function launchBrowser(scenario: Scenario): Promise<Browser> {
   const browser = await chromium.launch({ executablePath, args, env: { ...process.env, ...env } });
   scenario.onTestFinished(() => browser.close());
   return browser;
-}
-
-/** Resolves to the installed `keelson`. A copy with no scripts is packed, as a build would remove `dist` under other tests. */
-export async function installTarball(scenario: Scenario): Promise<string> {
-  const folder = await scratchFolder(scenario);
-  const [source, project] = [join(folder, "source"), join(folder, "project")];
-  for (const name of manifest.files) await cp(inRepository(name), join(source, name), { recursive: true });
-  await writeFile(join(source, "package.json"), JSON.stringify({ ...manifest, scripts: {} }));
-  const tarball = (await run("npm", ["pack", "--silent", "--prefix", source], { cwd: source })).trim();
-  await mkdir(project);
-  await run("npm", ["install", "--offline", "--no-audit", "--prefix", project, join(source, tarball)]);
-  return join(project, "node_modules/.bin/keelson");
 }
 
 export interface RunningUi {
