@@ -1,11 +1,10 @@
 import type { Client } from "../../kube/client/client.ts";
 import type { ClusterChoice } from "../../kube/config/locate.ts";
 import { ignoring } from "../../kube/errors.ts";
-import { Deployment } from "../../kube/objects/kinds.ts";
 import { type DiffSettings, diffOperators, operatorsIn } from "../../modules/pipelines/commands.ts";
 import { connected } from "../common/connected.ts";
 import { printProgress, printText } from "../common/print.ts";
-import { installIn } from "../doctor/checks/install.ts";
+import { listInstalls } from "../doctor/checks/install.ts";
 import { readInput } from "./input.ts";
 
 export async function diff(paths: readonly string[], flags: ClusterChoice & { showSecrets?: boolean }): Promise<void> {
@@ -21,11 +20,8 @@ export async function diff(paths: readonly string[], flags: ClusterChoice & { sh
 
 /** The flags of the Keelson install that runs pipelines, so that the preview decides as that install would. */
 async function settingsOfInstall(client: Client): Promise<Omit<DiffSettings, "showSecrets">> {
-  const labelSelector = { matchLabels: { "app.kubernetes.io/name": "keelson" } };
-  const deployments = (await client.list(Deployment, { labelSelector }).catch(ignoring(403))) ?? [];
-  const installs = deployments
-    .flatMap((one) => installIn(one) ?? [])
-    .filter(({ modules }) => modules.includes("pipelines"));
+  const all = (await listInstalls(client).catch(ignoring(403))) ?? [];
+  const installs = all.filter(({ modules }) => modules.includes("pipelines"));
   const { flags, scope = "all" } = installs.length === 1 ? (installs[0] ?? {}) : {};
   return { scope, defaultAccount: flags?.pipelineDefaultAccount, compile: { limits: flags?.pipelineLimits } };
 }

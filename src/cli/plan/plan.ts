@@ -1,7 +1,7 @@
 /** `keelson plan`. */
 import type { Client } from "../../kube/client/client.ts";
 import type { ClusterChoice } from "../../kube/config/locate.ts";
-import { admitObject, compareWithRelease } from "../../modules/crds/commands.ts";
+import { admitObject, checkHelmOwnership, compareWithRelease } from "../../modules/crds/commands.ts";
 import { Overlay } from "../../runtime/overlay/overlay.ts";
 import { followThrough } from "../../runtime/plan/follow-through.ts";
 import { Ledger } from "../../runtime/plan/ledger.ts";
@@ -15,8 +15,6 @@ import type { InputFlags } from "./flags.ts";
 import { type Change, readChange } from "./input.ts";
 import { plannersFor } from "./planners.ts";
 import { planAsMarkdown, printPlan } from "./print.ts";
-
-export { readChange };
 
 interface Flags extends ClusterChoice, InputFlags {
   readonly namespace?: string;
@@ -39,14 +37,13 @@ export async function planOf(client: Client, namespace: string, change: Change):
   const { sources, manifests, base, release } = change;
   const ledger = new Ledger(Overlay.over(client, admitObject));
   const { live, gone } = await applyManifests(ledger, { manifests, base: base ?? [], namespace });
-  if (base !== undefined) await prune(ledger, gone, namespace, "as its manifest is gone");
-  else
-    await prune(
-      ledger,
-      await compareWithRelease(ledger, { sources, live, namespace, name: release }),
-      namespace,
-      "by Helm",
-    );
+  if (base === undefined) {
+    const leaving = await compareWithRelease(ledger, { sources, live, namespace, name: release });
+    await prune(ledger, leaving, namespace, "by Helm");
+  } else {
+    await checkHelmOwnership(ledger, { sources, live });
+    await prune(ledger, gone, namespace, "as its manifest is gone");
+  }
   const planners = await plannersFor(ledger);
   return reportOf(ledger, await followThrough(ledger, planners));
 }

@@ -14,7 +14,7 @@ import { volumePlanner } from "../../runtime/plan/kubernetes/volumes.ts";
 import { workloadPlanner } from "../../runtime/plan/kubernetes/workloads.ts";
 import type { Finding, Ledger } from "../../runtime/plan/ledger.ts";
 import type { Planner } from "../../runtime/plan/planner.ts";
-import { type Install, installIn, serves } from "../doctor/checks/install.ts";
+import { type Install, installIn, listInstalls, serves } from "../doctor/checks/install.ts";
 import { defaultModules, gateModeOf, type ModuleName } from "../run/options.ts";
 
 /** An install, or what stands for one that is not known. */
@@ -33,13 +33,13 @@ async function findInstalls(ledger: Ledger): Promise<Installs> {
   const fork = ledger.overlay.fork();
   const list = (query: Query): Promise<Install[] | undefined> =>
     fork.client.list(Deployment, query).then((all) => all.flatMap((one) => installIn(one) ?? []), ignoring(403));
-  const labelled = await list({ labelSelector: { matchLabels: { "app.kubernetes.io/name": "keelson" } } });
-  const [found, forbidden] = [new Map(labelled?.map((one) => [one.key, one])), [...fork.gaps]];
+  const listed = await listInstalls(fork.client).catch(ignoring(403));
+  const [found, forbidden] = [new Map(listed?.map((one) => [one.key, one])), [...fork.gaps]];
   // Another chart may start Keelson, without its labels, for the workloads of its own namespace.
   for (const namespace of new Set(
     ledger.changesOf(Deployment, StatefulSet as Kind).map(({ last }) => last.entry.ref.namespace),
   ))
-    if (!labelled?.some((one) => serves(one, "migrations", namespace)))
+    if (!listed?.some((one) => serves(one, "migrations", namespace)))
       for (const one of (await list({ namespace })) ?? []) found.set(one.key, one);
   const willRun = ({ deployment }: Install): boolean =>
     ledger.writesTo(idOfObject(deployment)).length > 0
@@ -47,7 +47,7 @@ async function findInstalls(ledger: Ledger): Promise<Installs> {
       : Boolean(deployment.status?.availableReplicas);
   const installs = [...found.values()].filter(willRun);
   const unknown =
-    labelled === undefined ? forbidden : installs.flatMap(({ key, problem }) => (problem ? `${key}: ${problem}` : []));
+    listed === undefined ? forbidden : installs.flatMap(({ key, problem }) => (problem ? `${key}: ${problem}` : []));
   if (unknown.length > 0) {
     const summary = "Keelson's own settings are unknown, so this plan assumes the defaults";
     return {

@@ -14,6 +14,7 @@ export const checkCrds = lazy(async () => (await import("./preview/check.ts")).c
 export const crdPlanner = lazy(async () => (await import("./preview/planner.ts")).crdPlanner);
 export const admitObject = lazy(async () => (await import("./preview/admit.ts")).admit);
 export const compareWithRelease = lazy(async () => (await import("./preview/helm-upgrade.ts")).compareWithRelease);
+export const checkHelmOwnership = lazy(async () => (await import("./preview/helm-upgrade.ts")).checkHelmOwnership);
 export const applyCrds = lazy(async () => (await import("./commands/apply.ts")).applyInput);
 export const adoptCrds = lazy(async () => (await import("./commands/adopt.ts")).adopt);
 export const migrateStorage = lazy(async () => (await import("./commands/migrate-storage.ts")).migrateStorage);

@@ -8,7 +8,15 @@ import { Deployment } from "../../../src/kube/objects/kinds.ts";
 import { RedkeyBackup } from "../../../src/modules/redkey/api/kind.ts";
 import { attempt } from "../../../tools/common/shell.ts";
 import { until } from "../../../tools/common/wait.ts";
-import { admin, cluster, grant, newAccount, newNamespace, scratchFolder } from "../../support/cluster/cluster.ts";
+import {
+  admin,
+  cluster,
+  grant,
+  kubectl,
+  newAccount,
+  newNamespace,
+  scratchFolder,
+} from "../../support/cluster/cluster.ts";
 import { installTarball } from "../../support/common/tarball.ts";
 import { RedkeyFixture } from "../../support/redkey/redkey-fixture.ts";
 import { launchBrowser, startUi } from "../../support/ui/browser.ts";
@@ -259,4 +267,21 @@ describe.concurrent("keelson ui", () => {
     ui.child.kill("SIGTERM");
     expect([await ui.exited, existsSync(opened)]).toEqual([0, false]);
   });
+});
+
+test("a page does not look current while the operator that reports its state is down", async (t) => {
+  await shop.createIdlePatch("unattended");
+  const tab = await open(t, `/patch/${namespace}/unattended`);
+  const scale = (count) => kubectl(["scale", "deployment/keelson", `--replicas=${count}`, "-n", namespace]);
+  await tab.shows(tab.card("Health"), "Ready");
+  expect(await tab.page.locator(".stale").count()).toBe(0);
+
+  await scale(0);
+  try {
+    await tab.shows(tab.page.locator("main"), "Keelson is not running.", `${namespace}/keelson has no ready pod`);
+    await tab.shows(tab.page.locator("main > .stale"), "Ready");
+  } finally {
+    await scale(1);
+  }
+  await tab.page.locator("main > .stale").waitFor({ state: "detached" });
 });

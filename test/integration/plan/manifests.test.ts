@@ -286,6 +286,8 @@ describe.concurrent("keelson plan, for any manifests", () => {
       "  Refused ConfigMap by-hand",
       "Deleted ConfigMap fixed",
     ]);
+    const rendered = await helm(["template", "one", chart, "-n", f.namespace, "--set=name=by-hand"]);
+    expect(outline(await f.plan(rendered, { base: [configMap("one"), configMap("fixed")] }))).toEqual(outline(upgrade));
   });
 
   test("what it cannot read or foresee is unverified: an encrypted manifest, and another operator's finalizer", async (t) => {

@@ -34,7 +34,12 @@ export class Shop {
     const modules = "clusterWide=true,patches.enabled=true,pipelines.enabled=true,redkey.enabled=true";
     await admin.create(ServiceAccount, { metadata: { namespace, name: "robot" } });
     await Promise.all([
-      installKeelson(namespace, modules, "migrations.logTail=true,accountPolicy=Off"),
+      // Under another name, the install lacks the label by which commands look for it first.
+      installKeelson(
+        namespace,
+        modules,
+        "nameOverride=operator,fullnameOverride=keelson,migrations.logTail=true,accountPolicy=Off",
+      ),
       grant(namespace, "robot", ordinaryRules),
       admin.create(Secret, { metadata: { namespace, name: "database" }, stringData: secretValues }),
     ]);

@@ -37,6 +37,12 @@ export interface Snapshot<T> {
   readonly content?: Readable<T>;
 }
 
+/** Added to the content of a page that comes from an object's status, if no operator keeps that current. */
+export interface Unattended {
+  /** Why not, as a clause. */
+  readonly unattended: string;
+}
+
 export interface Overview {
   readonly objects: readonly ManagedObject[];
   /** One sentence for each kind that may not be read. */

@@ -5,6 +5,7 @@ import { readOperatorDetail } from "../../../modules/pipelines/commands.ts";
 import { readRedkeyDetail } from "../../../modules/redkey/commands.ts";
 import { collectFindings } from "../../doctor/collect.ts";
 import type { Route } from "../api/route.ts";
+import { withAttendance } from "./attendance.ts";
 import type { FeedSource } from "./feed.ts";
 import type { Manifests } from "./manifests.ts";
 import { readOverview } from "./overview.ts";
@@ -42,10 +43,15 @@ export function sourceOf(route: Route, { namespace, allNamespaces, manifests }: 
     case "redkey":
     case "patch": {
       const ref = { namespace: route.namespace, name: route.name };
-      const read = route.page === "redkey" ? readRedkeyDetail : readPatchDetail;
-      return { ...live, read: (context) => read(context, ref) };
+      const [module, read] =
+        route.page === "redkey" ? (["redkey", readRedkeyDetail] as const) : (["patches", readPatchDetail] as const);
+      return { ...live, read: (context) => withAttendance<object>(context, { ...ref, module }, read(context, ref)) };
     }
     case "operator":
-      return { ...live, gapMs: 2000, read: (context) => readOperatorDetail(context, route.name) };
+      return {
+        ...live,
+        gapMs: 2000,
+        read: (context) => withAttendance(context, { module: "pipelines" }, readOperatorDetail(context, route.name)),
+      };
   }
 }

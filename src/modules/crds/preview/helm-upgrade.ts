@@ -55,20 +55,33 @@ export async function compareWithRelease(ledger: Ledger, input: ReleaseInput): P
   }
 }
 
-/** The releases that own some of the live objects, without those that only have a name in common with the output. */
+/** Only reports what Helm would refuse. It goes by the live objects alone, so it needs no right to read Secrets. */
+export function checkHelmOwnership(ledger: Ledger, { sources, live }: Pick<ReleaseInput, "sources" | "live">): void {
+  if (outputsIn(sources).length === 0) return;
+  const rendered = asWhole(sources, undefined).objects;
+  refuseForeign(ledger, live, rendered, ownersOf(live, rendered));
+}
+
+/** The releases that own some of the live objects, unless the output's labels name another. */
+function ownersOf(live: readonly KubeObject[], rendered: readonly RenderedObject[]): Release[] {
+  const instances = rendered.flatMap(({ metadata }) => metadata.labels?.["app.kubernetes.io/instance"] ?? []);
+  const owners = new Map(live.flatMap((object) => releaseOf(object) ?? []).map((one) => [keyOf(one), one]));
+  return [...owners.values()].filter(
+    ({ name }) => instances.length === 0 || instances.some((one) => String(one).includes(name)),
+  );
+}
+
+/** The owners that are of one of these charts. */
 async function releasesOf(
   live: readonly KubeObject[],
   rendered: readonly RenderedObject[],
   charts: readonly (string | undefined)[],
   records: ReleaseRecords,
 ): Promise<Release[]> {
-  const instances = rendered.flatMap(({ metadata }) => metadata.labels?.["app.kubernetes.io/instance"] ?? []);
-  const owners = new Map(live.flatMap((object) => releaseOf(object) ?? []).map((one) => [keyOf(one), one]));
   const found: Release[] = [];
-  for (const release of owners.values()) {
+  for (const release of ownersOf(live, rendered)) {
     const chart = (await records.current(release))?.chart;
-    const hasItsName = instances.length === 0 || instances.some((one) => String(one).includes(release.name));
-    if (chart !== undefined && charts.includes(chart) && hasItsName) found.push(release);
+    if (chart !== undefined && charts.includes(chart)) found.push(release);
   }
   return found;
 }

@@ -1,6 +1,7 @@
 /** Shows a feed's content together with how far it can be trusted. */
 import type { ComponentChildren, VNode } from "preact";
 import { useEffect, useMemo } from "preact/hooks";
+import type { Unattended } from "../../api/snapshot.ts";
 import { Notice, NotShown } from "./layout.tsx";
 import { ask } from "./server.ts";
 import { Ago } from "./time.tsx";
@@ -81,7 +82,17 @@ export function Content<T>({ feed: { content, freshness }, view: View }: Content
     [content, View],
   );
   if (drawn === undefined) return freshness.is === "loading" ? <p class="empty waiting">Loading…</p> : null;
-  return <div class={warningOf(freshness) ? "stack stale" : "stack"}>{drawn}</div>;
+  const { unattended } = (content?.is === "read" ? content.value : {}) as Partial<Unattended>;
+  return (
+    <>
+      {unattended && (
+        <Notice tone="warn" title="Keelson is not running.">
+          {unattended}. What is shown is what Keelson last reported.
+        </Notice>
+      )}
+      <div class={warningOf(freshness) || unattended ? "stack stale" : "stack"}>{drawn}</div>
+    </>
+  );
 }
 
 interface LivePageProps<T> extends Pick<ContentProps<T>, "view"> {
