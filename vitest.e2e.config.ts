@@ -35,7 +35,7 @@ export default defineConfig({
           name: "defaults",
           include: ["test/e2e/defaults/*.test.ts"],
           maxWorkers: 1,
-          maxConcurrency: 6,
+          maxConcurrency: 10,
         },
       },
       // What `npm run test:versions` runs on each version: one file for each module, and one for the gate.

@@ -88,9 +88,7 @@ await script(async (signal) => {
     ...(values.testNamePattern ? ["-t", values.testNamePattern] : []),
   ];
   const vitest = async (project: string, env?: NodeJS.ProcessEnv, prefix: readonly string[] = []): Promise<void> => {
-    // A full run has time for only this file of the drains suite.
-    const selection = project === "drains" && named === undefined ? ["every-shape"] : filters;
-    const args = ["run", "--config", "vitest.e2e.config.ts", "--project", project, ...selection];
+    const args = ["run", "--config", "vitest.e2e.config.ts", "--project", project, ...filters];
     const [program = "", ...rest] = [...prefix, inRepository("node_modules/.bin/vitest"), ...args];
     const { code } = await attempt(program, rest, { env, signal, show: true });
     if (code !== 0) process.exitCode = 1;
@@ -99,7 +97,7 @@ await script(async (signal) => {
   const onCluster = async (suite: Suite): Promise<string | undefined> => {
     const chaos = suite === "chaos" || suite === "faults" ? chaosSettings(suite, values) : undefined;
     const drainsNodes = drainingSuites.includes(suite);
-    if (drainsNodes && suite === named && (values.kubeconfig ?? values.level ?? "three-nodes") !== "three-nodes")
+    if (drainsNodes && (values.kubeconfig ?? values.level ?? "three-nodes") !== "three-nodes")
       throw new Error(`the ${suite} suite runs only at the three-nodes level; leave out --level and --kubeconfig`);
     const { cluster, images, whyNoPods } = await chooseCluster(drainsNodes ? { level: "three-nodes" } : values, signal);
     try {
@@ -138,14 +136,13 @@ await script(async (signal) => {
   if (!isWhole || whyNoNodeLevel() !== undefined) {
     await onCluster("e2e");
     return progress(
-      "Skipped the product, defaults, argocd, upgrade, drains and commands suites: they belong only to a full run at the node level.",
+      "Skipped the product, defaults, upgrade and commands suites: they belong only to a full run at the node level.",
     );
   }
   // The suites that need no Go mostly wait, so they come first and leave the cores to the compiler.
   const building = which("go") && goPrograms(signal).catch(() => undefined);
-  if (findConda() !== undefined)
-    for (const suite of ["defaults", "argocd", "upgrade", "drains"] as const) await onCluster(suite);
-  else progress("Skipped the defaults, argocd, upgrade and drains suites: they need micromamba, mamba or conda.");
+  if (findConda() !== undefined) for (const suite of ["defaults", "upgrade"] as const) await onCluster(suite);
+  else progress("Skipped the defaults and upgrade suites: they need micromamba, mamba or conda.");
   await vitest("commands");
   // A build that failed is tried again by the suite that needs it, which then says why.
   await building;

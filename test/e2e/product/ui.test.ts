@@ -272,13 +272,13 @@ describe.concurrent("keelson ui", () => {
 test("a page does not look current while the operator that reports its state is down", async (t) => {
   await shop.createIdlePatch("unattended");
   const tab = await open(t, `/patch/${namespace}/unattended`);
-  const scale = (count) => kubectl(["scale", "deployment/keelson", `--replicas=${count}`, "-n", namespace]);
+  const scale = (count) => kubectl(["scale", "deployment/keelson-programs", `--replicas=${count}`, "-n", namespace]);
   await tab.shows(tab.card("Health"), "Ready");
   expect(await tab.page.locator(".stale").count()).toBe(0);
 
   await scale(0);
   try {
-    await tab.shows(tab.page.locator("main"), "Keelson is not running.", `${namespace}/keelson has no ready pod`);
+    await tab.shows(tab.page.locator("main"), "Keelson is not running.", "/keelson-programs has no ready pod");
     await tab.shows(tab.page.locator("main > .stale"), "Ready");
   } finally {
     await scale(1);

@@ -32,9 +32,10 @@ export class Tab {
     this.ui = ui;
     this.proxy = proxy;
     page.on("requestfinished", (request) => {
+      if (!request.url().includes("/api/")) return;
       const answer = request.response().then((response) => response?.text() ?? "");
       // The browser forgets the body of an answer when the page is loaded again.
-      if (request.url().includes("/api/")) this.#answers.push(answer.catch(() => ""));
+      this.#answers.push(answer.catch(() => ""));
     });
     page.on("request", (request) => {
       if (new URL(request.url()).origin !== ui.url.origin) this.#faults.push(`it asked for ${request.url()}`);
