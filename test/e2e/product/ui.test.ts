@@ -33,6 +33,14 @@ const read = ["get", "list", "watch"];
 const open = (t, path, { flags = ["-n", namespace], ...options } = {}) =>
   Tab.open(t, { browser, command: [keelson, "ui", ...flags], path, ...options });
 
+test("the installed package also prints a plan in a terminal", async () => {
+  const result = await attempt(keelson, ["plan", "-n", namespace, "-f", "-"], {
+    env: { KUBECONFIG: cluster.kubeconfig },
+    input: JSON.stringify(shop.migrating("printed", "v1", "")),
+  });
+  expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining("printed runs a migration to") });
+});
+
 describe.concurrent("keelson ui", () => {
   test("a Redkey's page follows its slots, servers, revisions and backups", async (t) => {
     const redkey = new RedkeyFixture(namespace);
@@ -175,14 +183,6 @@ describe.concurrent("keelson ui", () => {
     await tab.loseCluster(() => shop.putConfigMap("banner", "none", { text: "new" }));
     await tab.shows(changes, "2 changes, 1 manifest unchanged");
     await tab.finish();
-  });
-
-  test("the installed package also prints a plan in a terminal", async () => {
-    const result = await attempt(keelson, ["plan", "-n", namespace, "-f", "-"], {
-      env: { KUBECONFIG: cluster.kubeconfig },
-      input: JSON.stringify(shop.migrating("printed", "v1", "")),
-    });
-    expect(result).toMatchObject({ code: 0, stdout: expect.stringContaining("printed runs a migration to") });
   });
 
   test("bad manifests end the command with code 2 before it serves anything", async () => {

@@ -31,6 +31,8 @@ export class Shop {
       await kubectl(["delete", "-n", namespace, "rk,patches", "--all"]);
       await helm(["uninstall", "keelson", "-n", namespace, "--ignore-not-found", "--wait"]);
     });
+    // With the tests' usual request of 1m, five browser tabs can starve the operator until its probes fail.
+    const cpu = "resources.requests.cpu=400m";
     const modules = "clusterWide=true,patches.enabled=true,pipelines.enabled=true,redkey.enabled=true";
     await admin.create(ServiceAccount, { metadata: { namespace, name: "robot" } });
     await Promise.all([
