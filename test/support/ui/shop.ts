@@ -40,6 +40,7 @@ export class Shop {
       installKeelson(
         namespace,
         modules,
+        cpu,
         "nameOverride=operator,fullnameOverride=keelson,migrations.logTail=true,accountPolicy=Off",
       ),
       grant(namespace, "robot", ordinaryRules),
