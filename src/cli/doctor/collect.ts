@@ -7,7 +7,7 @@ import { checkAccountPolicies } from "./checks/account-policy.ts";
 import { checkCoverage } from "./checks/coverage.ts";
 import { checkCrds } from "./checks/crds.ts";
 import { errorAsFinding, type Finding, fail, skip } from "./checks/finding.ts";
-import { type Install, installIn } from "./checks/install.ts";
+import { type Install, installsIn } from "./checks/install.ts";
 import { checkLeaders, findExternalLeaders } from "./checks/leaders.ts";
 import { checkPods } from "./checks/pods.ts";
 import { checkRbac } from "./checks/rbac.ts";
@@ -26,9 +26,9 @@ export async function collectFindings(
   const server = await serverVersion(client);
   const { deployments, limit } = await deploymentsIn(client, fallback);
   const namespace = only ?? limit;
-  const installs = deployments
-    .filter(({ metadata }) => namespace === undefined || metadata.namespace === namespace)
-    .flatMap((deployment) => installIn(deployment) ?? []);
+  const installs = installsIn(
+    deployments.filter(({ metadata }) => namespace === undefined || metadata.namespace === namespace),
+  );
   const each = (check: (client: Client, install: Install) => Promise<Finding[]>): Promise<Finding[]>[] =>
     installs.map((install) => check(client, install));
   const narrowed = limit === undefined ? [] : [skip(`you may list Deployments only in namespace ${limit}`)];

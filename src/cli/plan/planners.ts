@@ -1,5 +1,4 @@
 /** Gives each module's planner the settings of the installs of Keelson that would act on a change. */
-import type { Query } from "../../kube/client/paths.ts";
 import { ignoring } from "../../kube/errors.ts";
 import { Deployment, StatefulSet } from "../../kube/objects/kinds.ts";
 import type { Kind } from "../../kube/objects/object.ts";
@@ -14,7 +13,7 @@ import { volumePlanner } from "../../runtime/plan/kubernetes/volumes.ts";
 import { workloadPlanner } from "../../runtime/plan/kubernetes/workloads.ts";
 import type { Finding, Ledger } from "../../runtime/plan/ledger.ts";
 import type { Planner } from "../../runtime/plan/planner.ts";
-import { type Install, installIn, listInstalls, serves } from "../doctor/checks/install.ts";
+import { type Install, installsIn, listInstalls, serves } from "../doctor/checks/install.ts";
 import { defaultModules, gateModeOf, type ModuleName } from "../run/options.ts";
 
 /** An install, or what stands for one that is not known. */
@@ -31,8 +30,6 @@ const standIn: KnownInstall = { modules: defaultModules, scope: "all" };
 /** The installs that run once the manifests are applied. */
 async function findInstalls(ledger: Ledger): Promise<Installs> {
   const fork = ledger.overlay.fork();
-  const list = (query: Query): Promise<Install[] | undefined> =>
-    fork.client.list(Deployment, query).then((all) => all.flatMap((one) => installIn(one) ?? []), ignoring(403));
   const listed = await listInstalls(fork.client).catch(ignoring(403));
   const [found, forbidden] = [new Map(listed?.map((one) => [one.key, one])), [...fork.gaps]];
   // Another chart may start Keelson, without its labels, for the workloads of its own namespace.
@@ -40,7 +37,8 @@ async function findInstalls(ledger: Ledger): Promise<Installs> {
     ledger.changesOf(Deployment, StatefulSet as Kind).map(({ last }) => last.entry.ref.namespace),
   ))
     if (!listed?.some((one) => serves(one, "migrations", namespace)))
-      for (const one of (await list({ namespace })) ?? []) found.set(one.key, one);
+      for (const one of (await fork.client.list(Deployment, { namespace }).then(installsIn, ignoring(403))) ?? [])
+        found.set(one.key, one);
   const willRun = ({ deployment }: Install): boolean =>
     ledger.writesTo(idOfObject(deployment)).length > 0
       ? deployment.spec.replicas !== 0

@@ -26,13 +26,16 @@ export const chartDeployments = { labelSelector: { matchLabels: { "app.kubernete
 
 /** The installs in all namespaces. Every Deployment is read only if none has the chart's label. */
 export async function listInstalls(client: Client): Promise<Install[]> {
-  const installsIn = (all: readonly Deployment[]): Install[] => all.flatMap((one) => installIn(one) ?? []);
   const labelled = installsIn(await client.list(Deployment, chartDeployments));
   return labelled.length > 0 ? labelled : installsIn(await client.list(Deployment, {}));
 }
 
+export function installsIn(deployments: readonly Deployment[]): Install[] {
+  return deployments.flatMap((one) => installIn(one) ?? []);
+}
+
 /** Recognises Keelson by the chart's label or, when another chart starts it, by its image. */
-export function installIn(deployment: Deployment): Install | undefined {
+function installIn(deployment: Deployment): Install | undefined {
   const { metadata, spec } = deployment.spec.template;
   const isLabelled = metadata?.labels?.["keelson.dev/operator"] === "true";
   const container =
