@@ -1,10 +1,11 @@
 import type { Client } from "../../kube/client/client.ts";
 import type { ClusterChoice } from "../../kube/config/locate.ts";
 import { ignoring } from "../../kube/errors.ts";
+import { Deployment } from "../../kube/objects/kinds.ts";
 import { type DiffSettings, diffOperators, operatorsIn } from "../../modules/pipelines/commands.ts";
 import { connected } from "../common/connected.ts";
 import { printProgress, printText } from "../common/print.ts";
-import { listInstalls } from "../doctor/checks/install.ts";
+import { installsIn } from "../doctor/checks/install.ts";
 import { readInput } from "./input.ts";
 
 export async function diff(paths: readonly string[], flags: ClusterChoice & { showSecrets?: boolean }): Promise<void> {
@@ -20,7 +21,7 @@ export async function diff(paths: readonly string[], flags: ClusterChoice & { sh
 
 /** The flags of the Keelson install that runs pipelines, so that the preview decides as that install would. */
 async function settingsOfInstall(client: Client): Promise<Omit<DiffSettings, "showSecrets">> {
-  const all = (await listInstalls(client).catch(ignoring(403))) ?? [];
+  const all = (await client.list(Deployment).then(installsIn, ignoring(403))) ?? [];
   const installs = all.filter(({ modules }) => modules.includes("pipelines"));
   const { flags, scope = "all" } = installs.length === 1 ? (installs[0] ?? {}) : {};
   return { scope, defaultAccount: flags?.pipelineDefaultAccount, compile: { limits: flags?.pipelineLimits } };

@@ -1,7 +1,6 @@
 /** Gives each module's planner the settings of the installs of Keelson that would act on a change. */
 import { ignoring } from "../../kube/errors.ts";
-import { Deployment, StatefulSet } from "../../kube/objects/kinds.ts";
-import type { Kind } from "../../kube/objects/object.ts";
+import { Deployment } from "../../kube/objects/kinds.ts";
 import { crdPlanner } from "../../modules/crds/commands.ts";
 import { migrationPlanner } from "../../modules/migrations/commands.ts";
 import { patchPlanner } from "../../modules/patches/commands.ts";
@@ -13,7 +12,7 @@ import { volumePlanner } from "../../runtime/plan/kubernetes/volumes.ts";
 import { workloadPlanner } from "../../runtime/plan/kubernetes/workloads.ts";
 import type { Finding, Ledger } from "../../runtime/plan/ledger.ts";
 import type { Planner } from "../../runtime/plan/planner.ts";
-import { type Install, installsIn, listInstalls, serves } from "../doctor/checks/install.ts";
+import { type Install, installsIn } from "../doctor/checks/install.ts";
 import { defaultModules, gateModeOf, type ModuleName } from "../run/options.ts";
 
 /** An install, or what stands for one that is not known. */
@@ -30,22 +29,17 @@ const standIn: KnownInstall = { modules: defaultModules, scope: "all" };
 /** The installs that run once the manifests are applied. */
 async function findInstalls(ledger: Ledger): Promise<Installs> {
   const fork = ledger.overlay.fork();
-  const listed = await listInstalls(fork.client).catch(ignoring(403));
-  const [found, forbidden] = [new Map(listed?.map((one) => [one.key, one])), [...fork.gaps]];
-  // Another chart may start Keelson, without its labels, for the workloads of its own namespace.
-  for (const namespace of new Set(
-    ledger.changesOf(Deployment, StatefulSet as Kind).map(({ last }) => last.entry.ref.namespace),
-  ))
-    if (!listed?.some((one) => serves(one, "migrations", namespace)))
-      for (const one of (await fork.client.list(Deployment, { namespace }).then(installsIn, ignoring(403))) ?? [])
-        found.set(one.key, one);
+  // No label finds every install: `nameOverride` or an alias changes the chart's, and another chart has its own.
+  const listed = await fork.client.list(Deployment).then(installsIn, ignoring(403));
   const willRun = ({ deployment }: Install): boolean =>
     ledger.writesTo(idOfObject(deployment)).length > 0
       ? deployment.spec.replicas !== 0
       : Boolean(deployment.status?.availableReplicas);
-  const installs = [...found.values()].filter(willRun);
+  const installs = (listed ?? []).filter(willRun);
   const unknown =
-    listed === undefined ? forbidden : installs.flatMap(({ key, problem }) => (problem ? `${key}: ${problem}` : []));
+    listed === undefined
+      ? [...fork.gaps]
+      : installs.flatMap(({ key, problem }) => (problem ? `${key}: ${problem}` : []));
   if (unknown.length > 0) {
     const summary = "Keelson's own settings are unknown, so this plan assumes the defaults";
     return {

@@ -18,6 +18,7 @@ import {
   scratchFolder,
 } from "../../support/cluster/cluster.ts";
 import { installTarball } from "../../support/common/tarball.ts";
+import { install } from "../../support/plan/manifests.ts";
 import { RedkeyFixture } from "../../support/redkey/redkey-fixture.ts";
 import { launchBrowser, startUi } from "../../support/ui/browser.ts";
 import { Shop, secretValues } from "../../support/ui/shop.ts";
@@ -270,6 +271,10 @@ describe.concurrent("keelson ui", () => {
 });
 
 test("a page does not look current while the operator that reports its state is down", async (t) => {
+  // This one has the chart's name, which the install that serves the Patch lacks.
+  const { metadata, ...other } = install("keelson", "migrations", 0);
+  await admin.create(Deployment, { ...other, metadata: { ...metadata, namespace, name: "other" } });
+  t.onTestFinished(() => admin.delete(Deployment, { namespace, name: "other" }));
   await shop.createIdlePatch("unattended");
   const tab = await open(t, `/patch/${namespace}/unattended`);
   const scale = (count) => kubectl(["scale", "deployment/keelson-programs", `--replicas=${count}`, "-n", namespace]);

@@ -7,6 +7,7 @@ import {
   configMap,
   copier,
   deployment,
+  install,
   object,
   operator,
   patch,
@@ -45,6 +46,14 @@ describe.concurrent("keelson plan, with Patches and pipelines", () => {
     ]);
     expect(stepsOf(plan, "Changed").map(({ by }) => by?.kind)).toEqual([undefined, "Operator", "Patch"]);
     expect(outline(await f.plan([configMap("release", { image: "app:1" }, { role: "given" })]))).toEqual([]);
+  });
+
+  test("a renamed install answers, also beside one that has the chart's name", async (t) => {
+    const [f] = await running(t, (ns) => [patch("team", ref(ns, "ConfigMap"), labelling("shop"))]);
+
+    const plan = await f.plan([install("keelson", "migrations", 1), install("patcher", "patches", 1), configMap("a")]);
+
+    expect(stepsOf(plan, "Changed").map(({ object, by }) => [object.name, by?.name])).toEqual([["a", "team"]]);
   });
 
   test("a Patch and an Operator count though their namespace, their account and its role are new", async (t) => {

@@ -39,6 +39,13 @@ export function deployment(name: string, options: DeploymentOptions = {}): JsonO
   });
 }
 
+/** An install of Keelson with the label that the chart gives it under this name. */
+export function install(name: string, modules: string, replicas: number): JsonObject {
+  const container = { args: ["run", `--modules=${modules}`] };
+  const metadata = { name, labels: { "app.kubernetes.io/name": name } };
+  return { ...deployment(name, { image: "keelson:1", replicas, container }), metadata };
+}
+
 /** A ServiceAccount that may do anything with these resources in its namespace. */
 export function account(
   name: string,

@@ -1,7 +1,6 @@
 /** Keelson's Deployments, and what their flags tell them to do. */
 import { messageOf } from "../../../formats/text.ts";
-import type { Client } from "../../../kube/client/client.ts";
-import { Deployment } from "../../../kube/objects/kinds.ts";
+import type { Deployment } from "../../../kube/objects/kinds.ts";
 import { keyOf } from "../../../kube/objects/object.ts";
 import type { Scope } from "../../../runtime/controller/cache.ts";
 import { withDefaultCommand } from "../../common/arguments.ts";
@@ -19,15 +18,6 @@ export interface Install {
   readonly problem?: string;
   readonly modules: readonly ModuleName[];
   readonly scope: Scope;
-}
-
-/** The Deployments that the chart makes, unless `nameOverride` or an alias renames it. */
-export const chartDeployments = { labelSelector: { matchLabels: { "app.kubernetes.io/name": "keelson" } } };
-
-/** The installs in all namespaces. Every Deployment is read only if none has the chart's label. */
-export async function listInstalls(client: Client): Promise<Install[]> {
-  const labelled = installsIn(await client.list(Deployment, chartDeployments));
-  return labelled.length > 0 ? labelled : installsIn(await client.list(Deployment, {}));
 }
 
 export function installsIn(deployments: readonly Deployment[]): Install[] {
